@@ -1,0 +1,5 @@
+"""`python -m photopeak`."""
+
+from photopeak.cli import main
+
+main()

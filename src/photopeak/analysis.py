@@ -1,0 +1,86 @@
+"""The pipeline: a study in, a result out."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from photopeak.errors import RefusalError
+from photopeak.imaging.geometry import Volume
+from photopeak.imaging.organs import is_lung
+from photopeak.imaging.study import Study
+from photopeak.lung.cautions import find_cautions, lung_seen_by_pet
+from photopeak.lung.findings import find_lesions
+from photopeak.lung.given_organs import given_organs
+from photopeak.lung.inputs import working_ct
+from photopeak.lung.organ_segmentation import segment_organs
+from photopeak.lung.references import measure_references
+from photopeak.lung.settings import LesionSettings
+from photopeak.models.store import load_model
+from photopeak.results import Result
+from photopeak.version import VERSION
+
+_LEAST_LUNG_ML = 100
+
+
+@dataclass(frozen=True, eq=False)
+class Analysis:
+    """A result, with the images behind it."""
+
+    result: Result
+    study: Study
+    organs: Volume
+    """On the networks' working grid."""
+    labels: Volume
+    """Each finding's id, on the PET's own grid."""
+
+
+def analyse_study(
+    study: Study,
+    settings: LesionSettings = LesionSettings(),
+    *,
+    models: Path | None = None,
+    organ_labels: Volume | None = None,
+    progress: Callable[[str], None] = lambda _stage: None,
+) -> Analysis:
+    progress("Outlining the organs")
+    ct = working_ct(study.ct)
+    if organ_labels is None:
+        organ_model = load_model("organs", models)
+        organs, organ_version = segment_organs(ct, organ_model.network), organ_model.card.version
+    else:
+        organs, numbering = given_organs(organ_labels, ct)
+        organ_version = f"supplied ({numbering} labels)"
+    _check_lungs_in_view(study.pet, organs)
+
+    progress("Finding and measuring lesions")
+    lesion_model = load_model("lesions", models)
+    findings = find_lesions(study, ct, organs, lesion_model.network, settings)
+    references = measure_references(study.pet.upright(), organs)
+    result = Result(
+        study=study.info,
+        lesions=tuple(findings.lesions),
+        review_foci=tuple(findings.review_foci),
+        cautions=tuple(find_cautions(study, ct, organs, references)),
+        references=references,
+        suv=study.suv,
+        repairs=study.repairs,
+        notes=study.notes,
+        settings=settings,
+        versions={
+            "photopeak": VERSION,
+            "organs": organ_version,
+            "lesions": lesion_model.card.version,
+        },
+    )
+    return Analysis(result, study, organs, findings.labels)
+
+
+def _check_lungs_in_view(pet: Volume, organs: Volume) -> None:
+    least_voxels = _LEAST_LUNG_ML / organs.grid.voxel_ml
+    if is_lung(organs.array).sum() < least_voxels:
+        raise RefusalError("There are no lungs in view on the CT.", "Give a study of the chest.")
+    if lung_seen_by_pet(pet, organs).sum() < least_voxels:
+        raise RefusalError(
+            "There are no lungs in view on the PET: it does not reach the CT's lungs.",
+            "Give a PET and a CT of the chest that share their coordinates.",
+        )

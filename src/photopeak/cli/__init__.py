@@ -1,0 +1,41 @@
+"""The `photopeak` command. Each command imports what it needs only when it runs."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from photopeak.cli.analyze import analyze, demo
+from photopeak.cli.inspect import inspect
+from photopeak.cli.terminal import warn
+from photopeak.cli.train import train
+from photopeak.cli.volumes import organs, suv
+from photopeak.errors import RefusalError
+from photopeak.version import VERSION
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+for command in (analyze, demo, inspect, suv, organs, train):
+    app.command()(command)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"photopeak {VERSION}")
+        raise typer.Exit
+
+
+@app.callback()
+def _top(
+    _version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Find and measure lung lesions in FDG PET/CT, offline."""
+
+
+def main() -> None:
+    try:
+        app(prog_name="photopeak")
+    except RefusalError as refusal:
+        warn(f"photopeak: {refusal}")
+        sys.exit(2)

@@ -1,0 +1,83 @@
+"""`photopeak analyze` and `photopeak demo`."""
+
+import shutil
+import tempfile
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import photopeak
+from photopeak.cli.options import ALL_OPTIONS, Models, with_read_options
+from photopeak.cli.terminal import printable, stage_progress
+from photopeak.errors import refusing_unwritable
+from photopeak.imaging.options import ReadOptions
+from photopeak.lung.settings import Delineation, LesionSettings
+
+if TYPE_CHECKING:
+    from photopeak.results import Result
+
+Out = Annotated[Path, typer.Option(help="The folder for the report and the other outputs.")]
+
+
+@with_read_options(ALL_OPTIONS)
+def analyze(
+    path: Annotated[Path | None, typer.Argument(help="A DICOM folder, zip or DICOMDIR.")] = None,
+    out: Out = Path("photopeak-results"),
+    pet: Annotated[Path | None, typer.Option(help="A NIfTI PET in SUV, with --ct.")] = None,
+    ct: Annotated[Path | None, typer.Option(help="A NIfTI CT in HU, with --pet.")] = None,
+    organs: Annotated[
+        Path | None, typer.Option(help="Organ labels to use: ours, or TotalSegmentator's.")
+    ] = None,
+    delineation: Annotated[
+        Delineation, typer.Option(help="The outline for volume, SUVmean and TLG.")
+    ] = Delineation.NETWORK,
+    min_volume: Annotated[
+        float, typer.Option(help="In mL. Smaller avid findings go to review.")
+    ] = LesionSettings.min_volume_ml,
+    models: Models = None,
+    *,
+    options: ReadOptions,
+) -> None:
+    """Find and measure a study's lung lesions, and write its report."""
+    with stage_progress() as progress:
+        result = photopeak.analyze(
+            path,
+            out,
+            pet=pet,
+            ct=ct,
+            organs=organs,
+            models=models,
+            delineation=delineation,
+            min_volume_ml=min_volume,
+            options=options,
+            progress=progress,
+        )
+    _print_summary(result, out)
+
+
+def demo(out: Out = Path("photopeak-demo"), models: Models = None) -> None:
+    """Simulate a patient with two lung tumours, write the DICOM files, and analyse them."""
+    with stage_progress() as progress, tempfile.TemporaryDirectory() as study:
+        progress("Simulating a patient")
+        from photopeak.simulation.demo import PLANTED, demo_scan
+        from photopeak.simulation.dicom_export import write_dicom
+
+        scan = demo_scan()
+        write_dicom(scan.pet, scan.ct, Path(study))
+        result = photopeak.analyze(study, out, models=models, progress=progress)
+        with refusing_unwritable(out):
+            for series in Path(study).iterdir():
+                shutil.copytree(series, out / "simulated-study" / series.name, dirs_exist_ok=True)
+    for tumour in PLANTED:
+        side = "right" if tumour.centre_lps_mm[0] < 0 else "left"
+        typer.echo(f"Planted in the {side} lung: {tumour.diameter_mm} mm, SUV {tumour.suv}.")
+    typer.echo("Also planted, and not to be found: a mass with no uptake, and hot myocardium.\n")
+    _print_summary(result, out)
+
+
+def _print_summary(result: "Result", out: Path) -> None:
+    from photopeak.reporting.wording import report_text
+
+    lines = [*report_text(result).splitlines(), *result.repairs, *result.notes]
+    typer.echo("\n".join(map(printable, [*lines, f"Report: {out / 'report.html'}"])))

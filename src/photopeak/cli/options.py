@@ -1,0 +1,59 @@
+"""Options that several commands share."""
+
+import inspect
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from photopeak.imaging.options import ReadOptions, option_name
+
+Models = Annotated[Path | None, typer.Option(help="A folder with a site's own weights.")]
+StudyPath = Annotated[Path, typer.Argument(help="A DICOM folder, zip or DICOMDIR.")]
+
+SUV_OPTIONS = {
+    "weight_kg": (float, "The patient's weight, in kg."),
+    "height_cm": (float, "The patient's height, in cm."),
+    "sex": (str, "M, F or O, for lean body mass."),
+    "dose_mbq": (float, "The dose at injection, in MBq."),
+    "injection_time": (str, "As 09:30 or 2026-03-14T09:30, by the scanner's clock."),
+    "half_life_s": (float, "The radionuclide's half-life, in seconds."),
+}
+CHOICE_OPTIONS = {
+    "study": (str, "A study's UID, or its number in `photopeak inspect`."),
+    "pet_series": (str, "The PET's series number or UID."),
+    "ct_series": (str, "The CT's series number or UID."),
+}
+ALL_OPTIONS = SUV_OPTIONS | {"tracer": (str, "The tracer's name.")} | CHOICE_OPTIONS
+
+_Command = Callable[..., None]
+
+
+def with_read_options(offered: dict[str, tuple[type, str]]) -> Callable[[_Command], _Command]:
+    """Show these fields of `ReadOptions` as options, and pass them on as `options`."""
+
+    def decorate(command: _Command) -> _Command:
+        @wraps(command)
+        def with_options(**arguments: Any) -> None:
+            options = ReadOptions(**{name: arguments.pop(name) for name in offered})
+            command(**arguments, options=options)
+
+        own = [p for p in inspect.signature(command).parameters.values() if p.name != "options"]
+        added = [
+            inspect.Parameter(
+                name,
+                inspect.Parameter.KEYWORD_ONLY,
+                default=typer.Option(
+                    None, option_name(name), help=text, rich_help_panel="Reading DICOM"
+                ),
+                annotation=kind | None,
+            )
+            for name, (kind, text) in offered.items()
+        ]
+        with_options.__signature__ = inspect.Signature([*own, *added])  # type: ignore[attr-defined]
+        with_options.__annotations__ = {p.name: p.annotation for p in (*own, *added)}
+        return with_options
+
+    return decorate

@@ -1,0 +1,58 @@
+"""Progress on standard error: live on a terminal, and quiet or line by line in a log."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+import typer
+
+if TYPE_CHECKING:
+    from photopeak.imaging.study import SuvDerivation
+
+_STEPS_PER_LOG_LINE = 100
+
+
+@contextmanager
+def stage_progress() -> Iterator[Callable[[str], None]]:
+    if not sys.stderr.isatty():
+        yield lambda _stage: None
+        return
+    from rich.console import Console
+
+    with Console(stderr=True).status("Starting") as status:
+        yield status.update
+
+
+@contextmanager
+def step_progress(title: str, total: int) -> Iterator[Callable[[int, float], None]]:
+    from rich.console import Console
+    from rich.progress import Progress
+
+    console, losses = Console(stderr=True), []
+    with Progress(console=console, disable=not console.is_terminal) as progress:
+        bar = progress.add_task(title, total=total)
+
+        def report(step: int, loss: float) -> None:
+            losses.append(loss)
+            progress.update(bar, completed=step)
+            if step % _STEPS_PER_LOG_LINE == 0 or step == total:
+                console.print(f"step {step} of {total}: loss {sum(losses) / len(losses):.3f}")
+                losses.clear()
+
+        yield report
+
+
+def print_derivation(derivation: "SuvDerivation") -> None:
+    typer.echo(derivation.rule + (f"; factor {derivation.factor:.5g}" if derivation.factor else ""))
+    for used in derivation.inputs:
+        typer.echo(printable(f"  {used.name}: {used.shown}, from {used.source}"))
+
+
+def printable(text: str) -> str:
+    """Headers and file names are data, and must not reach the terminal as control codes."""
+    return "".join(letter if letter.isprintable() else "?" for letter in text)
+
+
+def warn(text: str) -> None:
+    typer.echo(printable(text), err=True)

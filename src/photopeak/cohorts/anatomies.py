@@ -1,0 +1,65 @@
+"""Folders of label maps and CTs: one case a folder, at any depth."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from pydantic import TypeAdapter, ValidationError
+
+from photopeak.errors import RefusalError
+from photopeak.imaging.geometry import Volume
+from photopeak.imaging.nifti import read_nifti
+
+_LABELS, _NAMES, _CT, _TUMOUR = "labels.nii.gz", "labels.json", "ct.nii.gz", "tumour.nii.gz"
+
+
+@dataclass(frozen=True)
+class Case:
+    """One patient, with a label map, a CT or both, and perhaps a mask of a lung tumour."""
+
+    name: str
+    labels: Volume | None
+    label_names: dict[int, str]
+    ct: Volume | None
+    tumour: Volume | None
+
+
+def read_cases(root: Path, excluded: Sequence[str] = ()) -> list[Case]:
+    folders = sorted({path.parent for name in (_LABELS, _CT) for path in root.rglob(name)})
+    if unknown := set(excluded) - {folder.name for folder in folders}:
+        raise RefusalError(
+            f"{root} has no case named {_listed(unknown)} to exclude.", "Check the spelling."
+        )
+    folders = [folder for folder in folders if folder.name not in excluded]
+    if not folders:
+        raise RefusalError(
+            f"{root} holds no cases.",
+            f"Give each case a folder with {_LABELS} and {_NAMES}, with {_CT}, or with all three.",
+        )
+    return [_read_case(folder) for folder in folders]
+
+
+def _listed(names: Iterable[str]) -> str:
+    return ", ".join(sorted(names))
+
+
+def _read_case(folder: Path) -> Case:
+    labels, ct, tumour = (
+        read_nifti(folder / name) if (folder / name).exists() else None
+        for name in (_LABELS, _CT, _TUMOUR)
+    )
+    if labels is None:
+        return Case(folder.name, None, {}, ct, tumour)
+    try:
+        names = TypeAdapter(dict[int, str]).validate_json((folder / _NAMES).read_bytes())
+    except (OSError, ValidationError):
+        raise RefusalError(
+            f"{folder / _NAMES} is missing or unreadable.",
+            'Name each label there, as in {"1": "liver", "2": "aorta"}.',
+        ) from None
+    if not labels.array.any() or labels.array.min() < 0:
+        raise RefusalError(
+            f"{folder / _LABELS} is empty or has negative labels.", "Mend or exclude the case."
+        )
+    return Case(folder.name, labels.with_array(labels.array.astype(np.uint16)), names, ct, tumour)

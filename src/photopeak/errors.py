@@ -1,0 +1,27 @@
+"""The one exception that users are meant to see."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+class RefusalError(Exception):
+    """Input that Photopeak will not work on. The message gives the cause, then the remedy."""
+
+    def __init__(self, cause: str, remedy: str) -> None:
+        super().__init__(cause, remedy)
+        self.cause = cause
+        self.remedy = remedy
+
+    def __str__(self) -> str:
+        return f"{self.cause} {self.remedy}"
+
+
+@contextmanager
+def refusing_unwritable(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise RefusalError(
+            f"Cannot write to {path}: {error.strerror or error}.", "Choose another --out."
+        ) from None

@@ -1,0 +1,1 @@
+"""Geometry, DICOM, NIfTI and SUV."""

@@ -1,0 +1,42 @@
+"""Writing outputs whole or not at all, and never over another study's."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from photopeak.errors import RefusalError, refusing_unwritable
+from photopeak.imaging.geometry import Volume
+from photopeak.imaging.nifti import description_of, is_nifti_name, write_nifti
+
+
+@contextmanager
+def staged(folder: Path) -> Iterator[Path]:
+    """An empty folder, whose files move into `folder` once the block has ended well."""
+    with refusing_unwritable(folder):
+        # On the destination's own disk, so that moving is renaming.
+        existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+        scratch = tempfile.TemporaryDirectory(prefix=".photopeak-", dir=existing)
+    with scratch:
+        stage = Path(scratch.name, "outputs")
+        stage.mkdir()
+        yield stage
+        with refusing_unwritable(folder):
+            if existing == folder:
+                for file in sorted(stage.iterdir()):
+                    file.replace(folder / file.name)
+            else:
+                folder.parent.mkdir(parents=True, exist_ok=True)
+                stage.rename(folder)
+
+
+def save_volume(volume: Volume, path: Path, description: str) -> None:
+    """It replaces only a file with the same description, which should name the study."""
+    if not is_nifti_name(path):
+        raise RefusalError(f"{path} is not a NIfTI name.", "End --out with .nii.gz or .nii.")
+    with staged(path.parent) as stage, refusing_unwritable(path):
+        if path.exists() and description_of(path) != description:
+            raise RefusalError(
+                f"{path} exists, and is not this study's output.", "Choose another --out."
+            )
+        write_nifti(volume, stage / path.name, description)

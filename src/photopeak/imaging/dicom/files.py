@@ -1,0 +1,82 @@
+"""The files under a path: a folder, a zip, a DICOMDIR, or any mix of them."""
+
+import os
+import zipfile
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import IO
+
+from photopeak.errors import RefusalError
+from photopeak.imaging.limits import MAX_FILES, MAX_UNPACKED_BYTES
+
+
+@dataclass(frozen=True, eq=False)
+class File:
+    name: str
+    """Relative to the path that the user gave."""
+    open: Callable[[], IO[bytes]]
+
+    def damaged(self, how: object) -> RefusalError:
+        return RefusalError(
+            f"{self.name} is damaged: {str(how).rstrip('.') or type(how).__name__}.",
+            "Copy or export the study again.",
+        )
+
+
+@contextmanager
+def files_under(path: Path) -> Iterator[list[File]]:
+    """Zips are read in place, and stay open until the block ends."""
+    if not path.exists():
+        raise RefusalError(f"There is no file or folder at {path}.", "Check the path.")
+    if path.is_file() and path.name.upper() == "DICOMDIR":
+        # Headers decide what belongs together, so the index itself is not needed.
+        path = path.parent
+    root = path if path.is_dir() else path.parent
+    with ExitStack() as open_zips:
+        found = (file for item in _walk(path) for file in _contents(item, root, open_zips))
+        files = list(islice(found, MAX_FILES + 1))
+        if len(files) > MAX_FILES:
+            raise RefusalError(
+                f"{path} holds over {MAX_FILES:,} files.", "Give the folder of one study."
+            )
+        yield files
+
+
+def _walk(path: Path) -> Iterator[Path]:
+    if path.is_file():
+        yield path
+        return
+    seen = set()
+    for folder, subfolders, names in os.walk(path, onerror=_refuse_folder, followlinks=True):
+        if (real := os.path.realpath(folder)) in seen:
+            subfolders.clear()
+            continue
+        seen.add(real)
+        subfolders.sort()
+        yield from filter(Path.is_file, (Path(folder, name) for name in sorted(names)))
+
+
+def _refuse_folder(error: OSError) -> None:
+    raise RefusalError(f"Cannot list {error.filename}: {error.strerror}.", "Check its permissions.")
+
+
+def _contents(path: Path, root: Path, open_zips: ExitStack) -> list[File]:
+    file = File(str(path.relative_to(root)), partial(path.open, "rb"))
+    if path.suffix.lower() != ".zip" or path.name.startswith("._"):
+        return [file]
+    try:
+        archive = open_zips.enter_context(zipfile.ZipFile(path))
+    except (zipfile.BadZipFile, OSError, ValueError, NotImplementedError) as error:
+        raise file.damaged(error) from None
+    entries = [entry for entry in archive.infolist() if not entry.is_dir()]
+    if sum(entry.file_size for entry in entries) > MAX_UNPACKED_BYTES:
+        raise RefusalError(
+            f"{file.name} unpacks to over {MAX_UNPACKED_BYTES // 10**9} GB.", "Zip one study alone."
+        )
+    if any(entry.flag_bits & 1 for entry in entries):
+        raise RefusalError(f"{file.name} has a password.", "Unpack it, and give the folder.")
+    return [File(f"{file.name}/{e.filename}", partial(archive.open, e)) for e in entries]

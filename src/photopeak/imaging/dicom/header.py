@@ -1,0 +1,117 @@
+"""Typed access to one image's tags. A garbled value is a refusal that names the file and tag."""
+
+import math
+from collections.abc import MutableSequence, Sequence
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from typing import Any
+
+from pydicom import Dataset
+from pydicom.datadict import keyword_for_tag
+from pydicom.dataelem import RawDataElement, convert_raw_data_element
+from pydicom.tag import BaseTag, Tag
+
+from photopeak.errors import RefusalError
+from photopeak.imaging.dicom.files import File
+
+Key = str | int
+"""A DICOM keyword, or the number of a private tag."""
+
+
+@cache
+def _tag(key: Key) -> BaseTag:
+    return Tag(key)
+
+
+def tag_name(key: Key) -> str:
+    return f"{keyword_for_tag(_tag(key)) or 'private tag'} {_tag(key)}"
+
+
+@lru_cache(maxsize=4096)
+def _decoded(element: RawDataElement, encodings: tuple[str, ...]) -> Any:
+    """Slices repeat most of their tags, and decoding them costs more than reading the file."""
+    return convert_raw_data_element(element, encoding=list(encodings)).value
+
+
+@dataclass(frozen=True, eq=False)
+class Header:
+    file: File
+    scopes: tuple[Dataset, ...]
+    """Searched in order. A frame of an Enhanced file has its functional groups first."""
+
+    def values(self, key: Key) -> list[Any]:
+        """Empty when the tag is absent or has no value."""
+        tag = _tag(key)
+        for scope in self.scopes:
+            try:
+                element = scope.get_item(tag)
+                if element is None:
+                    continue
+                if isinstance(element, RawDataElement):
+                    names = scope.original_character_set or "iso8859"
+                    encodings = (names,) if isinstance(names, str) else tuple(names)
+                    value = _decoded(element._replace(value_tell=0), encodings)
+                else:
+                    value = element.value
+            except Exception as error:  # pydicom raises many kinds on garbled bytes
+                raise self.invalid(key, "cannot be decoded") from error
+            if isinstance(value, bytes):
+                # A private tag without its creator has no known type, and arrives as bytes.
+                value = value.decode("latin-1").strip("\0 ")
+            if isinstance(value, MutableSequence):
+                return list(value)
+            return [] if value is None or value == "" else [value]
+        return []
+
+    def text(self, key: Key) -> str:
+        return "\\".join(map(str, self.values(key))).strip()
+
+    def terms(self, key: Key) -> list[str]:
+        return [str(value).strip().upper() for value in self.values(key)]
+
+    def number(self, key: Key) -> float | None:
+        return self.numbers(key, 1)[0] if self.values(key) else None
+
+    def numbers(self, key: Key, count: int) -> list[float]:
+        values = self.values(key)
+        if not values:
+            raise self.invalid(key, "is missing")
+        try:
+            numbers = [float(value) for value in values]
+        except (TypeError, ValueError):
+            numbers = []
+        if len(numbers) != count or not all(abs(number) < math.inf for number in numbers):
+            wanted = "a number" if count == 1 else f"{count} numbers"
+            raise self.invalid(key, f"should be {wanted} but is {self.text(key)[:80]!r}")
+        return numbers
+
+    def items(self, key: Key) -> list["Header"]:
+        return [Header(self.file, (i,)) for i in self.values(key) if isinstance(i, Dataset)]
+
+    def first_item(self, key: Key) -> "Header":
+        """With no tags at all, if the sequence is absent or empty."""
+        return next(iter(self.items(key)), Header(self.file, ()))
+
+    def invalid(self, key: Key, how: str) -> RefusalError:
+        return self.file.damaged(f"{tag_name(key)} {how}")
+
+
+def agreed_text(headers: Sequence[Header], key: Key) -> str:
+    """What the images of a series say, refusing if they contradict each other."""
+    return _agreed({header.text(key): header for header in headers}, key) or ""
+
+
+def agreed_number(headers: Sequence[Header], key: Key) -> float | None:
+    number: float | None = _agreed({header.number(key): header for header in headers}, key)
+    return number
+
+
+def _agreed(witnesses: dict[Any, Header], key: Key) -> Any:
+    stated = [(value, header) for value, header in witnesses.items() if value not in (None, "")]
+    if len(stated) > 1:
+        raise RefusalError(
+            f"{stated[0][1].file.name} and {stated[1][1].file.name} are of one series but "
+            f"disagree on {tag_name(key)}.",
+            "Export the series again.",
+        )
+    return stated[0][0] if stated else None

@@ -1,0 +1,158 @@
+"""A folder, zip or DICOMDIR to a study."""
+
+import re
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from photopeak.errors import RefusalError
+from photopeak.imaging.dicom.assembly import Assembly, assemble, rescaling
+from photopeak.imaging.dicom.files import files_under
+from photopeak.imaging.dicom.frames import Frame
+from photopeak.imaging.dicom.header import agreed_text
+from photopeak.imaging.dicom.selection import Selection, choose_study
+from photopeak.imaging.dicom.series import Series, group_series
+from photopeak.imaging.geometry import Volume
+from photopeak.imaging.options import ReadOptions
+from photopeak.imaging.plausibility import check_is_hu, check_is_suv
+from photopeak.imaging.study import Slices, Study, StudyInfo, SuvDerivation, fingerprint_of
+from photopeak.imaging.suv.clock import parse_date
+from photopeak.imaging.suv.conversion import Conversion, convert_to_suv
+from photopeak.imaging.suv.inputs import Inputs
+from photopeak.imaging.suv.tracer import check_is_fdg, tracer_names
+
+
+@contextmanager
+def series_under(path: Path) -> Iterator[list[Series]]:
+    """Headers only. Pixels can be read until the block ends."""
+    with files_under(path) as files, warnings.catch_warnings():
+        # pydicom warns of harmless departures from the standard, and quotes patients' data.
+        warnings.filterwarnings("ignore", module="pydicom")
+        series = group_series(files)
+        if not series:
+            raise RefusalError(
+                f"There are no DICOM images in {path}.",
+                "Give a study's folder, zip or DICOMDIR. For NIfTI, use --pet and --ct.",
+            )
+        yield series
+
+
+@dataclass(frozen=True, eq=False)
+class PetReading:
+    volume: Volume
+    fingerprint: str
+    derivation: SuvDerivation
+    repairs: tuple[str, ...]
+    notes: tuple[str, ...]
+    slices: Slices
+
+
+def read_dicom_study(path: Path, options: ReadOptions = ReadOptions()) -> Study:
+    with series_under(path) as series:
+        selection = choose_study(series, options)
+        pet_series = selection.choose_pet()
+        ct_series = selection.choose_ct(pet_series)
+        notes = tracer_notes(pet_series, options)
+        pet, ct = _read_pet(pet_series, options), _read_ct(ct_series)
+        check_is_suv(pet.volume, "The PET", "Check its units, weight, dose and injection time.")
+        return Study(
+            pet=pet.volume,
+            ct=ct.volume,
+            info=_info(selection, pet_series, ct_series),
+            suv=pet.derivation,
+            repairs=(*pet.repairs, *ct.repairs),
+            notes=(*notes, *pet.notes),
+            pet_slices=pet.slices,
+            ct_slices=ct.slices,
+        )
+
+
+def read_dicom_pet(path: Path, options: ReadOptions = ReadOptions()) -> PetReading:
+    """In SUV, for any tracer."""
+    with series_under(path) as series:
+        return _read_pet(choose_study(series, options).choose_pet(), options)
+
+
+def read_dicom_ct(path: Path, options: ReadOptions = ReadOptions()) -> Assembly:
+    """The CT that `analyze` would use, or the best one where there is no PET to go with."""
+    with series_under(path) as series:
+        selection, pet = choose_study(series, options), None
+        if options.ct_series is None:
+            with suppress(RefusalError):
+                pet = selection.choose_pet()
+        return _read_ct(selection.choose_ct(pet))
+
+
+def pet_conversion(pet: Series, options: ReadOptions) -> Conversion:
+    return convert_to_suv(_frames(pet), options)
+
+
+def tracer_notes(pet: Series, options: ReadOptions) -> list[str]:
+    """Refuses any tracer but FDG."""
+    return check_is_fdg(Inputs(_frames(pet), options))
+
+
+def _read_pet(series: Series, options: ReadOptions) -> PetReading:
+    conversion = pet_conversion(series, options)
+    pet = assemble(series, conversion.scales)
+    return PetReading(
+        volume=pet.volume,
+        fingerprint=_fingerprint(series),
+        derivation=conversion.derivation,
+        repairs=(*conversion.repairs, *pet.repairs),
+        notes=tuple(conversion.notes),
+        slices=pet.slices,
+    )
+
+
+def _fingerprint(series: Series) -> str:
+    return fingerprint_of(series.text("PatientID"), series.text("StudyInstanceUID"), series.uid)
+
+
+def _frames(series: Series) -> list[Frame]:
+    assert series.stack is not None
+    for key in ("PatientID", "FrameOfReferenceUID"):
+        agreed_text(series.stack.frames, key)
+    return series.stack.frames
+
+
+def _read_ct(series: Series) -> Assembly:
+    ct = assemble(series, [rescaling(frame) for frame in _frames(series)])
+    check_is_hu(ct.volume, f"CT {series.name}", "Export the original CT, or give --ct-series.")
+    return ct
+
+
+def _info(selection: Selection, pet: Series, ct: Series) -> StudyInfo:
+    inputs = Inputs(_frames(pet), selection.options)
+    return StudyInfo(
+        fingerprint=_fingerprint(pet),
+        patient_name=re.sub(r"\^+", ", ", pet.text("PatientName").strip("^"), count=1).replace(
+            "^", " "
+        ),
+        patient_id=pet.text("PatientID"),
+        sex=inputs.sex,
+        age_years=_age_years(pet),
+        study_uid=pet.text("StudyInstanceUID"),
+        date=re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", pet.text("StudyDate")),
+        description=pet.text("StudyDescription"),
+        accession_number=pet.text("AccessionNumber"),
+        scanner=f"{pet.text('Manufacturer')} {pet.text('ManufacturerModelName')}".strip(),
+        reconstruction=pet.text("ReconstructionMethod"),
+        tracer=next(iter(tracer_names(inputs)), ""),
+        pet_series=pet.name,
+        ct_series=ct.name,
+        passed_over=tuple(f"{one.name}: {why}" for one, why in selection.passed_over.items()),
+    )
+
+
+def _age_years(series: Series) -> int | None:
+    if age := re.fullmatch(r"(\d{1,3})([DWMY])", series.text("PatientAge")):
+        return int(age[1]) // {"D": 365, "W": 52, "M": 12, "Y": 1}[age[2]]
+    try:
+        born, seen = (parse_date(series.text(key)) for key in ("PatientBirthDate", "StudyDate"))
+    except ValueError:
+        return None
+    years = seen.year - born.year - ((seen.month, seen.day) < (born.month, born.day))
+    return years if years >= 0 else None

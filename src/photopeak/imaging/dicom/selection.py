@@ -1,0 +1,214 @@
+"""Choosing the study, its PET and its CT, with a reason for every series passed over."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from photopeak.errors import RefusalError
+from photopeak.imaging.dicom.series import Series
+from photopeak.imaging.dicom.stack import Stack
+from photopeak.imaging.options import ReadOptions
+from photopeak.imaging.suv.units import units_problem
+
+_FEWEST_SLICES = 3
+_UNCORRECTED = re.compile(
+    r"(?<![a-z])(nac|no[ _-]?ac|non[ _-]?ac|un[ _-]?corr|no[nt]?[ _-]?(att|corr))", re.IGNORECASE
+)
+_SHARP_KERNEL = re.compile(r"lung|bone|sharp|edge|^[a-z]{1,2}[5-9]\d|^y[a-d]$|^fc[358]\d", re.I)
+_TIME_TAGS = ("TemporalPositionIndex", "TriggerTime", "FrameReferenceTime", "AcquisitionTime")
+_OPTION = {"PT": "--pet-series", "CT": "--ct-series"}
+_NAME = {"PT": "PET", "CT": "CT"}
+
+Preference = tuple[Callable[[Series], float], float, str]
+"""A score, how far under the best it may be, and what to say of a series that is further."""
+
+
+@dataclass(eq=False)
+class Selection:
+    """One study's series. Each `choose` method records why it passed over the rest."""
+
+    series: list[Series]
+    options: ReadOptions
+    passed_over: dict[Series, str] = field(default_factory=dict)
+
+    def choose_pet(self) -> Series:
+        usable = self._usable("PT", self.options.pet_series, _pet_problem)
+        frames_with_ct = {_space(one) for one in self.series if one.modality == "CT"}
+        return self._best(
+            usable,
+            (lambda s: _space(s) in frames_with_ct, 0, "no CT shares its frame of reference"),
+            (_is_original, 0, "derived from another series"),
+            (lambda s: _length_mm(s) / max(map(_length_mm, usable)), 0.35, "covers much less"),
+        )
+
+    def choose_ct(self, pet: Series | None) -> Series:
+        usable = self._usable("CT", self.options.ct_series, lambda ct: _ct_problem(ct, pet))
+        wanted_mm = _slice_gap_mm(pet) if pet else 3.0
+        return self._best(
+            usable,
+            (lambda s: _coverage(s, pet or max(usable, key=_length_mm)), 0.05, "covers less"),
+            (lambda s: abs(_stack(s).normal[2]) > 0.8, 0, "not axial"),
+            (_is_original, 0, "derived from another series"),
+            (lambda s: min(_width_mm(s), 450), 50, "has a narrower field of view"),
+            (
+                lambda s: not _SHARP_KERNEL.search(s.text("ConvolutionKernel")),
+                0,
+                "has a sharper kernel",
+            ),
+            (lambda s: -abs(_slice_gap_mm(s) - wanted_mm), 0.2, "its slices match the PET's less"),
+        )
+
+    def _usable(
+        self, modality: str, wanted: str | None, problem_of: Callable[[Series], str]
+    ) -> list[Series]:
+        name, option = _NAME[modality], _OPTION[modality]
+        found = [one for one in self.series if one.modality == modality]
+        if not found:
+            raise RefusalError(
+                f"The study has no {name} series.", "Give a folder that holds the whole study."
+            )
+        named = [one for one in found if wanted in (None, one.uid, one.number)]
+        if not named:
+            raise RefusalError(
+                f"No {name} series has the number or UID {wanted}.",
+                f"Give {option} one of: {'; '.join(one.name for one in found)}.",
+            )
+        for one in found:
+            problem = _volume_problem(one) or problem_of(one) if one in named else f"not {option}"
+            if problem:
+                self.passed_over[one] = problem
+        usable = [one for one in named if one not in self.passed_over]
+        if not usable:
+            if damage := [refusal for one in named for refusal in one.damage]:
+                raise damage[0]
+            reasons = "; ".join(f"{one.name}: {self.passed_over[one]}" for one in named)
+            raise RefusalError(
+                f"The study has no usable {name} ({reasons}).",
+                "Export the attenuation-corrected static PET, with the CT taken for it.",
+            )
+        return usable
+
+    def _best(self, candidates: list[Series], *preferences: Preference) -> Series:
+        for score, slack, reason in preferences:
+            bar = max(map(score, candidates)) - slack
+            self.passed_over.update({one: reason for one in candidates if score(one) < bar})
+            candidates = [one for one in candidates if one not in self.passed_over]
+        if len(candidates) > 1:
+            modality = candidates[0].modality
+            numbered = len({one.number for one in candidates} - {""}) == len(candidates)
+            choices = (
+                f"{_OPTION[modality]} {one.number if numbered else one.uid} for {one.name}"
+                for one in candidates
+            )
+            raise RefusalError(
+                f"{len(candidates)} {_NAME[modality]} series are equally suitable.",
+                f"Choose one: {'; '.join(choices)}.",
+            )
+        if candidates[0].damage:
+            raise candidates[0].damage[0]
+        return candidates[0]
+
+
+def group_studies(series: list[Series]) -> dict[str, list[Series]]:
+    """By study UID, oldest first."""
+    studies: dict[str, list[Series]] = {}
+    for one in sorted(series, key=lambda s: (s.text("StudyDate"), s.text("StudyInstanceUID"))):
+        studies.setdefault(one.text("StudyInstanceUID"), []).append(one)
+    return studies
+
+
+def choose_study(series: list[Series], options: ReadOptions) -> Selection:
+    studies = group_studies(series)
+    scans = {
+        uid: f"--study {number} for {describe_study(members)}"
+        for number, (uid, members) in enumerate(studies.items(), 1)
+        if options.study in (uid, str(number))
+        or (options.study is None and any(one.modality in _NAME for one in members))
+    }
+    if len(scans) > 1:
+        raise RefusalError(
+            f"There are {len(scans)} studies here.", f"Choose one: {'; '.join(scans.values())}."
+        )
+    if not scans and options.study is not None:
+        raise RefusalError(
+            f"There is no study {options.study} here.", "`photopeak inspect` lists the studies."
+        )
+    return Selection(studies[next(iter(scans))] if scans else series, options)
+
+
+def describe_study(series: list[Series]) -> str:
+    labels = (series[0].text(key) for key in ("StudyDate", "StudyDescription"))
+    modalities = "/".join(sorted({one.modality for one in series}))
+    return " ".join(filter(None, (*labels, modalities, f"({series[0].text('StudyInstanceUID')})")))
+
+
+def _volume_problem(series: Series) -> str:
+    stack = series.stack
+    if stack is None:
+        return "a localizer, projection or screenshot, not a volume"
+    if len(stack.places) < _FEWEST_SLICES:
+        return "too few slices to be a volume"
+    repeated = [[stack.frames[index] for index in place] for place in stack.places if place[1:]]
+    over_time = [
+        frames
+        for frames in repeated
+        if len({tuple(map(frame.text, _TIME_TAGS)) for frame in frames}) > 1
+    ]
+    return "dynamic or gated: several time frames" if 2 * len(over_time) > len(stack.places) else ""
+
+
+def _pet_problem(series: Series) -> str:
+    header = series.header
+    if kinds := {"DYNAMIC", "GATED"} & {*header.terms("SeriesType"), *header.terms("ImageType")}:
+        return f"{min(kinds).lower()}, not static"
+    if _UNCORRECTED.search(series.text("SeriesDescription")):
+        return "its description says that it is not attenuation-corrected"
+    corrections = header.terms("CorrectedImage")
+    if (corrections and "ATTN" not in corrections) or header.text("AttenuationCorrected") == "NO":
+        return "not attenuation-corrected, by CorrectedImage (0028,0051)"
+    return units_problem(header)
+
+
+def _ct_problem(ct: Series, pet: Series | None) -> str:
+    if pet is None:
+        return ""
+    if ct.text("PatientID") != pet.text("PatientID"):
+        return "of another patient than the PET, by PatientID (0010,0020)"
+    if _space(ct) != _space(pet):
+        return "not in the PET's frame of reference, by FrameOfReferenceUID (0020,0052)"
+    return "" if _coverage(ct, pet) > 0 else "does not overlap the PET"
+
+
+def _stack(series: Series) -> Stack:
+    assert series.stack is not None
+    return series.stack
+
+
+def _space(series: Series) -> str:
+    return series.text("FrameOfReferenceUID")
+
+
+def _is_original(series: Series) -> bool:
+    return "DERIVED" not in series.header.terms("ImageType")
+
+
+def _length_mm(series: Series) -> float:
+    low, high = _stack(series).z_range_mm
+    return high - low
+
+
+def _width_mm(series: Series) -> float:
+    stack = _stack(series)
+    return float(stack.size[1] * (stack.steps_mm[1] ** 2).sum() ** 0.5)
+
+
+def _slice_gap_mm(series: Series) -> float:
+    stack = _stack(series)
+    depth = (stack.positions_mm[-1] - stack.positions_mm[0]) @ stack.normal
+    return float(depth / (len(stack.places) - 1))
+
+
+def _coverage(series: Series, other: Series) -> float:
+    """The share of the other's length that this series spans."""
+    (low, high), (other_low, other_high) = _stack(series).z_range_mm, _stack(other).z_range_mm
+    return (min(high, other_high) - max(low, other_low)) / _length_mm(other)

@@ -1,0 +1,78 @@
+"""NIfTI files to and from volumes."""
+
+import zlib
+from pathlib import Path
+
+import nibabel
+import numpy as np
+from nibabel.filebasedimages import ImageFileError
+from nibabel.spatialimages import HeaderDataError
+from nibabel.wrapstruct import WrapStructError
+
+from photopeak.errors import RefusalError
+from photopeak.imaging.geometry import Grid, Volume
+from photopeak.imaging.limits import check_grid
+
+_RAS_TO_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
+_REVERSED_AXES = [2, 1, 0, 3]
+_MM_PER_UNIT = {"meter": 1000.0, "micron": 0.001}
+_UNREADABLE = (
+    *(ImageFileError, HeaderDataError, WrapStructError),
+    *(OSError, EOFError, ValueError, KeyError, zlib.error),
+)
+_EXPORT_AGAIN = "Export it again as a 3D .nii or .nii.gz file."
+
+
+def read_nifti(path: Path) -> Volume:
+    """The file's own voxels, in whatever orientation it has."""
+    if not path.is_file():
+        raise RefusalError(f"There is no file at {path}.", "Check the path.")
+    try:
+        image = nibabel.load(path, mmap=False)
+        if not isinstance(image, nibabel.Nifti1Image):
+            raise ImageFileError("it is in another format")
+        grid = _grid_of(image, path)
+        check_grid(grid, str(path))
+        array = np.asarray(image.dataobj).reshape(grid.shape[::-1]).T
+        if array.dtype.kind not in "iuf":
+            raise HeaderDataError(f"its voxels are of type {array.dtype}")
+    except _UNREADABLE as error:
+        raise RefusalError(
+            f"{path} is not a readable NIfTI file: {error}.", _EXPORT_AGAIN
+        ) from None
+    return Volume(array.astype(np.float32) if array.dtype == np.float64 else array, grid)
+
+
+def is_nifti_name(path: Path) -> bool:
+    return path.name.endswith((".nii", ".nii.gz"))
+
+
+def description_of(path: Path) -> str:
+    """Empty for anything that is not a NIfTI file."""
+    try:
+        return str(nibabel.Nifti1Image.load(path).header["descrip"].item().decode("latin-1"))
+    except _UNREADABLE:
+        return ""
+
+
+def write_nifti(volume: Volume, path: Path, description: str = "") -> None:
+    affine = _RAS_TO_LPS @ volume.grid.affine[:, _REVERSED_AXES]
+    image = nibabel.Nifti1Image(volume.array.T, affine)
+    image.set_sform(affine, "scanner")
+    image.set_qform(affine, "scanner")
+    image.header.set_xyzt_units("mm")
+    image.header["descrip"] = description
+    nibabel.save(image, path)
+
+
+def _grid_of(image: nibabel.Nifti1Image, path: Path) -> Grid:
+    if len(image.shape) < 3 or min(image.shape[:3]) < 2 or np.prod(image.shape[3:]) != 1:
+        raise RefusalError(f"{path} has the shape {image.shape}, not one volume.", _EXPORT_AGAIN)
+    if not (image.header["sform_code"] or image.header["qform_code"]):
+        raise RefusalError(
+            f"{path} states no orientation (sform and qform are unset), so left could be right.",
+            "Export it again with its orientation.",
+        )
+    affine = _RAS_TO_LPS @ image.affine[:, _REVERSED_AXES]
+    affine[:3] *= _MM_PER_UNIT.get(image.header.get_xyzt_units()[0], 1.0)
+    return Grid(image.shape[2::-1], affine)

@@ -1,0 +1,100 @@
+"""Moving a volume to another grid: linear when enlarging, averaged by area when shrinking."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from photopeak.imaging.geometry import Array, Grid, Volume
+
+_SLICES_AT_ONCE = 8
+_ALIGNED_WITHIN_VOXELS = 0.01
+
+
+def axis_weights(positions: Array, size: int, width: float = 1.0) -> Array:
+    """The matrix that samples `size` voxels at these indices, each over `width` voxels."""
+    half = max(width, 1.0) / 2
+    offsets = np.arange(size) - np.clip(positions, 0, size - 1)[:, None]
+    overlap = np.clip(np.minimum(offsets + 0.5, half) - np.maximum(offsets - 0.5, -half), 0, None)
+    return np.asarray(overlap / overlap.sum(axis=1, keepdims=True), np.float32)
+
+
+def apply_weights(array: Array, weights: Sequence[Array]) -> Array:
+    """Multiply each axis by its matrix, without ever holding the whole input as floats."""
+    used = [np.flatnonzero(matrix.any(axis=0)) for matrix in weights]
+    box = tuple(slice(indices[0], indices[-1] + 1) for indices in used)
+    slices, rows, columns = (matrix[:, side] for matrix, side in zip(weights, box, strict=True))
+    array = array[box]
+    planes = np.empty((len(array), len(rows), len(columns)), np.float32)
+    for start in range(0, len(array), _SLICES_AT_ONCE):
+        chunk = slice(start, start + _SLICES_AT_ONCE)
+        planes[chunk] = rows @ np.ascontiguousarray(array[chunk], np.float32) @ columns.T
+    return np.asarray(slices @ planes.reshape(len(planes), -1)).reshape(-1, *planes.shape[1:])
+
+
+def resample(volume: Volume, grid: Grid, fill: float = 0.0) -> Volume:
+    """Intensities on another grid, with `fill` where the volume does not reach."""
+    volume = volume.reoriented_like(grid)
+    positions = _aligned_positions(volume.grid, grid)
+    if positions is None:
+        return _resample_oblique(_shrunk(volume, grid.spacing_mm), grid, fill, order=1)
+    widths = grid.spacing_mm / volume.grid.spacing_mm
+    weights = list(map(axis_weights, positions, volume.grid.shape, widths))
+    array = apply_weights(volume.array, weights)
+    return Volume(_filled_outside(array, positions, volume.grid, fill), grid)
+
+
+def resample_labels(volume: Volume, grid: Grid) -> Volume:
+    """The nearest voxel's label on another grid, with 0 where the volume does not reach."""
+    volume = volume.reoriented_like(grid)
+    positions = _aligned_positions(volume.grid, grid)
+    if positions is None:
+        return _resample_oblique(volume, grid, 0, order=0)
+    array = volume.array
+    for axis in (2, 1, 0):
+        # The nudge sends exact ties the same way whatever the rounding error.
+        array = array.take(np.floor(positions[axis] + 0.501).astype(int), axis, mode="clip")
+    return Volume(_filled_outside(array, positions, volume.grid, 0), grid)
+
+
+def _aligned_positions(source: Grid, target: Grid) -> list[Array] | None:
+    """The target's voxels as source indices along each axis, if the axes are parallel."""
+    mapping = np.linalg.solve(source.affine, target.affine)
+    steps = np.diag(mapping)[:3]
+    drift = np.abs(mapping[:3, :3] - np.diag(steps)) @ target.shape
+    if drift.max() > _ALIGNED_WITHIN_VOXELS:
+        return None
+    return [mapping[axis, 3] + steps[axis] * np.arange(target.shape[axis]) for axis in range(3)]
+
+
+def _is_outside(positions: Array, size: int) -> Array:
+    return np.asarray(np.abs(positions - (size - 1) / 2) > size / 2 + 1e-3)
+
+
+def _filled_outside(array: Array, positions: list[Array], source: Grid, fill: float) -> Array:
+    for axis in range(3):
+        np.moveaxis(array, axis, 0)[_is_outside(positions[axis], source.shape[axis])] = fill
+    return array
+
+
+def _shrunk(volume: Volume, spacing_mm: Array) -> Volume:
+    """Averaged along its own axes, so that sampling it at this spacing does not alias."""
+    shape = np.array(volume.grid.shape)
+    counts = np.minimum(np.ceil(shape * volume.grid.spacing_mm / spacing_mm), shape)
+    scaling = np.diag([*(shape / counts), 1.0])
+    scaling[:3, 3] = (shape / counts - 1) / 2
+    return resample(volume, Grid(tuple(map(int, counts)), volume.grid.affine @ scaling))
+
+
+def _resample_oblique(volume: Volume, grid: Grid, fill: float, order: int) -> Volume:
+    # Imported here because `photopeak suv` would spend a third of its time on it.
+    from scipy import ndimage
+
+    mapping = np.linalg.solve(volume.grid.affine, grid.affine)
+    array = ndimage.affine_transform(
+        volume.array, mapping, output_shape=grid.shape, order=order, mode="nearest"
+    )
+    for positions, size in zip(
+        Grid(grid.shape, mapping).coordinates_mm(), volume.grid.shape, strict=True
+    ):
+        np.copyto(array, fill, casting="unsafe", where=_is_outside(positions, size))
+    return Volume(array, grid)

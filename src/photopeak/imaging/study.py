@@ -1,0 +1,99 @@
+"""A study in memory: PET in SUV, CT in HU, and where they came from."""
+
+import hashlib
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from photopeak.imaging.geometry import Volume
+
+Point = tuple[float, ...]
+
+
+def fingerprint_of(*identifiers: str) -> str:
+    return hashlib.sha256(repr(identifiers).encode()).hexdigest()[:24]
+
+
+@dataclass(frozen=True)
+class Slices:
+    """The images that a volume was built from, as a viewer numbers them."""
+
+    normal: Point
+    depths_mm: tuple[float, ...]
+    numbers: tuple[int | None, ...]
+    gaps_mm: tuple[tuple[Point, Point], ...]
+    """The centres of the slices on either side of each place where some are missing."""
+
+    def number_at(self, point_mm: ArrayLike) -> int | None:
+        return self.numbers[np.abs(self.depths_mm - np.dot(self.normal, point_mm)).argmin()]
+
+    def has_gap_within(self, low_mm: ArrayLike, high_mm: ArrayLike) -> bool:
+        """Whether slices are missing anywhere in this LPS box."""
+        ends = np.multiply(self.normal, np.stack([low_mm, high_mm]))
+        nearest, furthest = ends.min(axis=0).sum(), ends.max(axis=0).sum()
+        return any(
+            np.dot(self.normal, before) < furthest and np.dot(self.normal, after) > nearest
+            for before, after in self.gaps_mm
+        )
+
+
+@dataclass(frozen=True)
+class SuvInput:
+    name: str
+    value: float | str
+    unit: str
+    source: str
+    """The tag, option or rule that gave it."""
+
+    @property
+    def shown(self) -> str:
+        return (
+            self.value if isinstance(self.value, str) else f"{self.value:.6g} {self.unit}".strip()
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class SuvDerivation:
+    rule: str
+    inputs: tuple[SuvInput, ...] = ()
+    factor: float | None = None
+    """SUV per unit of the rescaled pixel value; absent if it differs from slice to slice."""
+    sul_per_suv: float | None = None
+    """Lean mass (Janmahasatian) over weight, where height and sex are known."""
+    uptake_minutes: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class StudyInfo:
+    """Text is empty, and numbers are absent, where the files do not say."""
+
+    fingerprint: str
+    """Tells this study from any other, so that no results overwrite another's."""
+    patient_name: str = ""
+    patient_id: str = ""
+    sex: str = ""
+    age_years: int | None = None
+    study_uid: str = ""
+    date: str = ""
+    description: str = ""
+    accession_number: str = ""
+    scanner: str = ""
+    reconstruction: str = ""
+    tracer: str = ""
+    pet_series: str = ""
+    ct_series: str = ""
+    passed_over: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Study:
+    pet: Volume
+    ct: Volume
+    info: StudyInfo
+    suv: SuvDerivation
+    repairs: tuple[str, ...] = ()
+    """Each header value that was mended or replaced, and each image left out or filled in."""
+    notes: tuple[str, ...] = ()
+    pet_slices: Slices | None = None
+    ct_slices: Slices | None = None

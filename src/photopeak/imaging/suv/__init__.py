@@ -1,0 +1,1 @@
+"""From a PET series to body-weight SUV, with its derivation."""

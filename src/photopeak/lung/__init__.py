@@ -1,0 +1,1 @@
+"""Lung lesions: from PET and CT volumes to measured findings."""

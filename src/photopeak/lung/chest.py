@@ -1,0 +1,81 @@
+"""The chest on the PET's own voxels: its uptake, with what the CT says of each voxel."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from photopeak.imaging.geometry import Array, Box, Grid, Volume
+from photopeak.imaging.masks import distance_mm
+from photopeak.imaging.organs import AIR_HU, Organ, is_lung
+from photopeak.imaging.resampling import resample, resample_labels
+from photopeak.lung.inputs import chest_grid
+
+
+@dataclass(frozen=True, eq=False)
+class Region:
+    """Some voxels of the chest: a mask within a box."""
+
+    box: Box
+    mask: Array
+
+    @property
+    def voxels(self) -> Array:
+        return np.asarray(np.argwhere(self.mask) + [side.start for side in self.box])
+
+    def of(self, array: Array) -> Array:
+        return np.asarray(array[self.box][self.mask])
+
+    def paint(self, array: Array, value: int) -> None:
+        array[self.box][self.mask] = value
+
+    def where(self, keep: Array) -> "Region":
+        """The part that lies in a mask of the whole chest."""
+        return Region(self.box, self.mask & keep[self.box])
+
+
+@dataclass(frozen=True, eq=False)
+class Chest:
+    grid: Grid
+    suv: Array
+    hu: Array
+    organs: Array
+    lung_distance_mm: Array
+
+    @classmethod
+    def of(cls, pet: Volume, ct: Volume, organs: Volume) -> Self:
+        """`ct` and `organs` are on the working grid."""
+        working, upright = chest_grid(organs), pet.upright()
+        cut = upright.crop(upright.grid.box(*working.bounds_mm))
+        from_lung = distance_mm(is_lung(resample_labels(organs, working).array), working)
+        return cls(
+            grid=cut.grid,
+            suv=np.ascontiguousarray(cut.array, np.float32),
+            hu=resample(ct, cut.grid, AIR_HU).array,
+            organs=resample_labels(organs, cut.grid).array,
+            lung_distance_mm=resample(Volume(from_lung, working), cut.grid, from_lung.max()).array,
+        )
+
+    @cached_property
+    def lungs(self) -> Array:
+        return is_lung(self.organs)
+
+    @cached_property
+    def other_organs(self) -> Array:
+        return np.asarray((self.organs != Organ.NONE) & ~self.lungs)
+
+    def volume_ml(self, region: Region) -> float:
+        return float(region.mask.sum()) * self.grid.voxel_ml
+
+    def hottest(self, region: Region) -> tuple[int, ...]:
+        return tuple(region.voxels[region.of(self.suv).argmax()])
+
+    def around(self, region: Region, margin_mm: float) -> Region:
+        """The same voxels, in a box with this much room."""
+        voxels, room = region.voxels, np.ceil(margin_mm / self.grid.spacing_mm).astype(int)
+        start = np.maximum(voxels.min(axis=0) - room, 0)
+        stop = np.minimum(voxels.max(axis=0) + 1 + room, self.grid.shape)
+        mask = np.zeros(stop - start, bool)
+        mask[tuple((voxels - start).T)] = True
+        return Region(tuple(map(slice, start, stop)), mask)

@@ -1,0 +1,119 @@
+"""The safety net: foci that stand out from their surroundings, found without the Detection CNN."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from photopeak.imaging.geometry import Array
+from photopeak.imaging.masks import ALL_NEIGHBOURS, components, distance_mm
+from photopeak.imaging.organs import Organ
+from photopeak.lung.candidates import Candidate
+from photopeak.lung.chest import Chest, Region
+
+
+@dataclass(frozen=True)
+class _Bar:
+    suv: float
+    contrast: float
+    """The peak over the median of its surroundings."""
+    reason: str
+
+
+_IN_LUNG = _Bar(1.6, 2.5, "Stands out in the lung, but the network did not mark it.")
+_OUTSIDE = _Bar(4.0, 3.2, "Clear uptake in the chest, outside the lungs as outlined.")
+_LEVELS = (0.7, 0.4)
+"""Shares of the peak. The high one frees a nodule from a neighbour; the low one spans a mass."""
+_SURROUNDINGS_MM = (7, 15)
+_REACH_MM = 70
+_CHEST_WALL_MM = 20
+_DIAPHRAGM_MM = 10
+_FAINT_SUV, _FAINT_ML = 2.8, 4.0
+_GUT_SUV = 9.0
+_FAT_HU = -40
+
+
+def clear_foci(chest: Chest, explained: Array) -> list[Candidate]:
+    """`explained` masks the findings so far."""
+    suv = chest.suv
+    abdomen = _under_diaphragm(chest)
+    floor = np.where(chest.lungs, _IN_LUNG.suv, _OUTSIDE.suv)
+    is_summit = (suv >= floor) & (suv == ndimage.maximum_filter(suv, 3)) & _in_chest(chest, abdomen)
+    taken = ndimage.maximum_filter(explained, 3)
+    tried = np.zeros_like(taken)
+    summits = np.argwhere(is_summit & (chest.organs != Organ.HEART))
+    foci = []
+    for summit in map(tuple, summits[np.argsort(-suv[tuple(summits.T)], kind="stable")]):
+        if taken[summit] or tried[summit]:
+            continue
+        bar = _IN_LUNG if chest.lungs[summit] else _OUTSIDE
+        for level in _LEVELS:
+            top = _above(chest, summit, level * suv[summit])
+            if top.of(suv).max() > suv[summit]:
+                break  # a shoulder of something hotter
+            if level == max(_LEVELS):
+                top.paint(tried, True)
+            background = _surroundings(chest, top)
+            if suv[summit] >= bar.contrast * background:
+                outline = _outline(chest, summit, top, background).where(~taken)
+                if not _is_normal(chest, summit, outline, abdomen):
+                    foci.append(Candidate(outline, outline, bar.reason))
+                taken[outline.box] |= ndimage.binary_dilation(outline.mask, ALL_NEIGHBOURS)
+                break
+    return foci
+
+
+def _under_diaphragm(chest: Chest) -> Array:
+    """What has lung or heart above it, and neither below."""
+    thoracic = chest.lungs | (chest.organs == Organ.HEART)
+    has_below = np.logical_or.accumulate(thoracic, axis=0)
+    has_above = np.logical_or.accumulate(thoracic[::-1], axis=0)[::-1]
+    low = np.arange(len(thoracic)) < np.median(np.nonzero(thoracic)[0])
+    return np.asarray(has_above & ~has_below & low[:, None, None])
+
+
+def _in_chest(chest: Chest, abdomen: Array) -> Array:
+    """The lungs, a rim of wall and diaphragm, and the mediastinum up to the root of the neck."""
+    x, _, z = chest.grid.coordinates_mm()
+    lung_x, lung_z = (np.broadcast_to(axis, abdomen.shape)[chest.lungs] for axis in (x, z))
+    central = (np.abs(x - (lung_x.min() + lung_x.max()) / 2) < 45) & (z > np.quantile(lung_z, 0.1))
+    near = chest.lung_distance_mm < np.where(abdomen, _DIAPHRAGM_MM, _CHEST_WALL_MM)
+    return np.asarray(near | (central & ~abdomen))
+
+
+def _above(chest: Chest, summit: tuple[int, ...], threshold: float) -> Region:
+    """The connected voxels at or over the threshold, around the summit."""
+    centre = chest.grid.to_patient(summit)
+    box = chest.grid.box(centre - _REACH_MM, centre + _REACH_MM)
+    labels, _ = components(chest.suv[box] >= threshold)
+    inside = tuple(index - side.start for index, side in zip(summit, box, strict=True))
+    return Region(box, labels == labels[inside])
+
+
+def _surroundings(chest: Chest, region: Region) -> float:
+    near, far = _SURROUNDINGS_MM
+    roomy = chest.around(region, far)
+    apart = distance_mm(roomy.mask, chest.grid.crop(roomy.box))
+    shell = chest.suv[roomy.box][(apart > near) & (apart <= far)]
+    return float(np.median(shell)) if shell.size else np.inf
+
+
+def _outline(chest: Chest, summit: tuple[int, ...], top: Region, background: float) -> Region:
+    """At 41% of the way from background to peak, unless that runs into a neighbour."""
+    peak = chest.suv[summit]
+    wide = _above(chest, summit, background + 0.41 * (peak - background))
+    leaks = wide.of(chest.suv).max() > peak or wide.mask.sum() > 12 * top.mask.sum() + 12
+    return top if leaks else wide
+
+
+def _is_normal(chest: Chest, summit: tuple[int, ...], outline: Region, abdomen: Array) -> bool:
+    """Myocardium, a displaced liver or gut, brown fat, or an opacity no warmer than blood."""
+    peak, organs = chest.suv[summit], outline.of(chest.organs)
+    if np.mean(organs == Organ.HEART) > 0.35:
+        return True
+    if peak < _FAINT_SUV and chest.volume_ml(outline) > _FAINT_ML:
+        return True
+    if peak < _GUT_SUV and outline.of(abdomen).mean() > 0.6 and chest.organs[summit] != Organ.LIVER:
+        return True
+    clear_of_lung = np.median(outline.of(chest.lung_distance_mm)) > 6
+    return bool(clear_of_lung and -200 < np.median(outline.of(chest.hu)) < _FAT_HU)

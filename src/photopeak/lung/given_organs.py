@@ -1,0 +1,54 @@
+"""A user's own organ labels, in place of the Organ CNN's."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from photopeak.errors import RefusalError
+from photopeak.imaging.geometry import Array, Volume
+from photopeak.imaging.masks import centroid_mm
+from photopeak.imaging.organs import Organ, is_lung
+from photopeak.imaging.resampling import resample_labels
+
+_AERATED_HU = -400
+
+# The numbers of each organ, in the order of `Organ`.
+_SCHEMES: dict[str, tuple[Iterable[int], ...]] = {
+    "Photopeak": ([1], [2], [3], [4], [5], [6]),
+    "TotalSegmentator 2": ([12, 13, 14], [10, 11], [51], [52], [5], range(26, 51)),
+    "TotalSegmentator 1": ([15, 16, 17], [13, 14], range(44, 49), [7], [5], range(18, 42)),
+}
+
+
+def given_organs(labels: Volume, ct: Volume) -> tuple[Volume, str]:
+    """On the CT's grid, with the name of the numbering whose lungs are the CT's."""
+    values = resample_labels(labels, ct.grid).array
+    if not np.array_equal(values, np.clip(values.round(), 0, 255)):
+        raise RefusalError("--organs is not a label map.", "Its voxels must be labels up to 255.")
+    readings = {name: _read_as(values, scheme) for name, scheme in _SCHEMES.items()}
+    aerated = ct.array < _AERATED_HU
+    name = max(readings, key=lambda name: int((is_lung(readings[name]) & aerated).sum()))
+    organs, lungs = readings[name], is_lung(readings[name])
+    if not lungs.any() or aerated[lungs].mean() < 0.6:
+        raise RefusalError(
+            "The lungs in --organs are absent, or do not lie on this CT's lungs.",
+            "Give this study's `photopeak organs` output, or TotalSegmentator's with --ml.",
+        )
+    right, left = organs == Organ.RIGHT_LUNG, organs == Organ.LEFT_LUNG
+    if (
+        right.any()
+        and left.any()
+        and centroid_mm(right, ct.grid)[0] > centroid_mm(left, ct.grid)[0]
+    ):
+        raise RefusalError(
+            "The right lung in --organs lies on the patient's left.",
+            "The label map is mirrored: export it again with its orientation.",
+        )
+    return ct.with_array(organs), name
+
+
+def _read_as(values: Array, scheme: tuple[Iterable[int], ...]) -> Array:
+    table = np.zeros(256, np.uint8)
+    for organ, numbers in enumerate(scheme, 1):
+        table[list(numbers)] = organ
+    return np.asarray(table[values.astype(np.uint8)])

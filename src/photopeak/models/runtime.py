@@ -1,0 +1,54 @@
+"""Running an ONNX network."""
+
+import sys
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from photopeak.errors import RefusalError
+from photopeak.imaging.geometry import Array
+
+Network = Callable[[Array], Array]
+"""From channels to class probabilities, both indexed [channel, slice, row, column]."""
+
+SIZE_STEP = 8
+"""The networks halve each axis three times."""
+
+
+def on_any_size(network: Network) -> Network:
+    def padded(channels: Array) -> Array:
+        _, slices, rows, columns = channels.shape
+        padding = [(0, 0), *((0, -size % SIZE_STEP) for size in (slices, rows, columns))]
+        return network(np.pad(channels, padding, mode="edge"))[:, :slices, :rows, :columns]
+
+    return padded
+
+
+def compile_network(path: Path) -> Network:
+    # Left alone, OpenVINO takes bfloat16 on some CPUs, and results would depend on the machine.
+    settings = {"INFERENCE_PRECISION_HINT": "f32", "ENABLE_CPU_PINNING": False}
+    try:
+        compiled = _core().compile_model(path, "CPU", settings)
+    except RuntimeError:
+        raise RefusalError(f"{path} is not an ONNX network.", "Train the model again.") from None
+
+    def predict(channels: Array) -> Array:
+        batch = np.ascontiguousarray(channels[None], np.float32)
+        return np.asarray(compiled.create_infer_request().infer(batch)[0][0])
+
+    return on_any_size(predict)
+
+
+@cache
+def _core() -> Any:
+    # OpenVINO would import its converter, which reports that import to Intel.
+    converter = "openvino.tools.ovc"
+    sys.modules.setdefault(converter, None)  # type: ignore[arg-type]
+    import openvino
+
+    if sys.modules[converter] is None:
+        del sys.modules[converter]
+    return openvino.Core()

@@ -1,0 +1,22 @@
+"""Arrays as pictures that a page can embed."""
+
+import base64
+import io
+
+import numpy as np
+from PIL import Image
+
+from photopeak.imaging.geometry import Array
+
+
+def windowed(values: Array, low: float, high: float) -> Array:
+    """From 0 at `low` to 1 at `high`."""
+    return np.asarray(np.clip((values - low) / (high - low), 0, 1))
+
+
+def data_uri(picture: Array) -> str:
+    """Of a grey or RGB picture with values from 0 to 1."""
+    buffer = io.BytesIO()
+    image = Image.fromarray((picture * 255 + 0.5).astype(np.uint8))
+    image.save(buffer, "JPEG", quality=88, subsampling=0)
+    return "data:image/jpeg;base64," + base64.b64encode(buffer.getvalue()).decode()

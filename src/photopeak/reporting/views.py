@@ -1,0 +1,79 @@
+"""Axial, coronal and sagittal views through a point, with an outline."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from photopeak.imaging.geometry import Array, Grid, Volume
+from photopeak.imaging.organs import AIR_HU
+from photopeak.imaging.resampling import resample
+from photopeak.imaging.study import Study
+from photopeak.reporting.pictures import data_uri, windowed
+
+LAYERS = ("Fused", "PET", "CT, lung", "CT, soft tissue")
+_PIXELS = 272
+_PIXEL_MM = 1.25
+_OUTLINE_RGB = (0.2, 1.0, 0.9)
+
+
+@dataclass(frozen=True)
+class Plane:
+    name: str
+    rightwards: tuple[int, int, int]
+    downwards: tuple[int, int, int]
+    sides: str
+    """The letters at the picture's left, right, top and bottom."""
+
+
+PLANES = (
+    Plane("Axial", (1, 0, 0), (0, 1, 0), "RLAP"),
+    Plane("Coronal", (1, 0, 0), (0, 0, -1), "RLHF"),
+    Plane("Sagittal", (0, 1, 0), (0, 0, -1), "APHF"),
+)
+
+
+@dataclass(frozen=True)
+class Views:
+    sheet: str
+    """One column for each of `PLANES`, and one row for each of `LAYERS`."""
+    top_suv: float
+
+
+def views_through(
+    study: Study, outline: Volume, point_mm: Array, chest_centre_mm: Array, top_suv: float
+) -> Views:
+    """Each view shows as much of the chest as it can with the point well inside."""
+    leeway = 0.33 * _PIXELS * _PIXEL_MM
+    centre = np.clip(chest_centre_mm, point_mm - leeway, point_mm + leeway)
+    grids = (_plane_grid(plane, point_mm, centre) for plane in PLANES)
+    columns = [_layers(study, outline, grid, top_suv) for grid in grids]
+    return Views(data_uri(np.hstack(columns)), top_suv)
+
+
+def _plane_grid(plane: Plane, point_mm: Array, centre_mm: Array) -> Grid:
+    right, down = np.array(plane.rightwards), np.array(plane.downwards)
+    normal = np.abs(np.cross(right, down))
+    middle = np.where(normal, point_mm, centre_mm)
+    corner = middle - (right + down) * _PIXEL_MM * (_PIXELS - 1) / 2
+    affine = np.eye(4)
+    affine[:3] = np.column_stack([normal, down * _PIXEL_MM, right * _PIXEL_MM, corner])
+    return Grid((1, _PIXELS, _PIXELS), affine)
+
+
+def _layers(study: Study, outline: Volume, grid: Grid, top_suv: float) -> Array:
+    hu = resample(study.ct, grid, AIR_HU).array[0, ..., None]
+    uptake = windowed(resample(study.pet, grid).array[0, ..., None], 0, top_suv)
+    anatomy = np.interp(hu, [-1000, -200, 250, 1000], [0, 0.3, 0.75, 1]).astype(np.float32)
+    hot = np.clip(3 * uptake - np.arange(3, dtype=np.float32), 0, 1)
+    opacity = np.minimum(1.5 * uptake, 0.8)
+    layers = (
+        anatomy + opacity * (hot - anatomy),
+        1 - uptake,
+        windowed(hu, -1350, 150),
+        windowed(hu, -160, 240),
+    )
+    inside = resample(outline, grid).array[0] > 0.45
+    sheet = np.stack(np.broadcast_arrays(*layers))
+    sheet[:, ndimage.binary_dilation(inside, np.ones((3, 3))) & ~inside] = _OUTLINE_RGB
+    return sheet.reshape(-1, _PIXELS, 3)

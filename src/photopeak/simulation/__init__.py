@@ -1,0 +1,1 @@
+"""Simulated PET/CT with known truth, for training, tests and the demo."""

@@ -1,0 +1,99 @@
+"""Scanning a scene: blur, noise, voxel size, the couch, and PET out of step with CT."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.random import Generator
+
+from photopeak.imaging.geometry import Array, Grid, Volume
+from photopeak.imaging.resampling import apply_weights, axis_weights
+from photopeak.simulation.fields import FWHM_PER_SIGMA, blurred, gaussian_weights, smooth_noise
+from photopeak.simulation.scene import Scene
+from photopeak.simulation.tissues import Tissue, organs_of
+
+
+@dataclass(frozen=True)
+class Scanner:
+    """Lengths in threes are in x, y, z order."""
+
+    pet_spacing_mm: tuple[float, ...] = (4.0, 4.0, 3.0)
+    pet_fwhm_mm: float = 6.5
+    pet_noise: float = 0.1
+    """The standard deviation at SUV 1."""
+    suv_scale: float = 1.0
+    shift_mm: tuple[float, ...] = (0.0, 0.0, 0.0)
+    """How far the PET lies from the CT."""
+    breathing_mm: float = 0.0
+    """How much higher the diaphragm is on the PET."""
+    ct_blur_mm: float = 1.4
+    ct_noise_hu: float = 8.0
+    ct_field_mm: float = 500.0
+
+    @classmethod
+    def random(cls, rng: Generator) -> Self:
+        pixel = rng.uniform(2.6, 5.5)
+        return cls(
+            pet_spacing_mm=(pixel, pixel, rng.uniform(2.6, 5.0)),
+            pet_fwhm_mm=rng.uniform(3.5, 10),
+            pet_noise=rng.uniform(0.04, 0.28),
+            suv_scale=float(np.exp(rng.normal(0, 0.14))),
+            shift_mm=tuple(np.clip(rng.normal(0, rng.uniform(0.5, 3.5), 3), -7, 7)),
+            breathing_mm=rng.uniform(-8, 22) if rng.random() < 0.5 else 0.0,
+            ct_blur_mm=rng.uniform(1.0, 2.2),
+            ct_noise_hu=rng.uniform(2, 22),
+            ct_field_mm=rng.uniform(320, 400) if rng.random() < 0.2 else 500.0,
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Scan:
+    """Images and their truth. `avid` and `necrotic` are shares of each voxel, where the PET is."""
+
+    pet: Volume
+    ct: Volume
+    organs: Volume
+    avid: Volume
+    necrotic: Volume
+
+
+def scan(scene: Scene, scanner: Scanner, rng: Generator) -> Scan:
+    grid = scene.grid
+    pet_grid = Grid.axial(*grid.bounds_mm, scanner.pet_spacing_mm)
+    sigmas = scanner.pet_fwhm_mm / FWHM_PER_SIGMA / grid.spacing_mm
+    positions = _positions_during_pet(scene, pet_grid, scanner)
+    suv = apply_weights(scene.suv, list(map(gaussian_weights, positions, grid.shape, sigmas)))
+    grain = smooth_noise(rng, pet_grid, 0.75 * scanner.pet_fwhm_mm)
+    suv = scanner.suv_scale * np.maximum(suv + scanner.pet_noise * np.sqrt(suv) * grain, 0)
+    displaced = list(map(axis_weights, _positions_during_pet(scene, grid, scanner), grid.shape))
+    return Scan(
+        pet=Volume(suv, pet_grid),
+        ct=scan_ct(scene, scanner, rng),
+        organs=Volume(organs_of(scene.tissues), grid),
+        avid=Volume(apply_weights(scene.avid, displaced), grid),
+        necrotic=Volume(apply_weights(scene.necrotic, displaced), grid),
+    )
+
+
+def scan_ct(scene: Scene, scanner: Scanner, rng: Generator) -> Volume:
+    grid, hu = scene.grid, scene.hu
+    x, y, _ = grid.coordinates_mm()
+    if not scene.has_real_ct:
+        back = y[0, (scene.tissues != Tissue.AIR).any(axis=(0, 2))].max()
+        under = y - back + rng.uniform(0, 8e-4) * x**2 - rng.uniform(2, 12)
+        couch = (np.abs(under) < 2.5) | (np.abs(under - rng.uniform(15, 40)) < 2.5)
+        hu = np.where(couch & (scene.tissues == Tissue.AIR), np.float32(rng.uniform(-500, 200)), hu)
+        hu = blurred(hu, grid, scanner.ct_blur_mm)
+    hu = hu + scanner.ct_noise_hu * rng.standard_normal(grid.shape, np.float32)
+    hu = np.where(np.hypot(x, y) < scanner.ct_field_mm / 2, np.maximum(hu, -1024), -1024)
+    return Volume(hu.astype(np.float32), grid)
+
+
+def _positions_during_pet(scene: Scene, grid: Grid, scanner: Scanner) -> list[Array]:
+    """For each axis of `grid`, the scene indices whose tissue the PET finds there."""
+    x, y, z = (a.ravel() - b for a, b in zip(grid.coordinates_mm(), scanner.shift_mm, strict=True))
+    if scene.lungs.any():
+        low, high = scene.grid.crop(scene.grid.box_of(scene.lungs)).bounds_mm
+        z = z - scanner.breathing_mm * np.clip((high[2] - z) / (0.7 * (high[2] - low[2])), 0, 1)
+    origin = scene.grid.to_patient([0, 0, 0])[::-1]
+    return [(a - b) / c for a, b, c in zip((z, y, x), origin, scene.grid.spacing_mm, strict=True)]

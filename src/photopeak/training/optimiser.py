@@ -1,0 +1,48 @@
+"""Muon for the inner convolutions and Adam for the rest, with state that safetensors can hold.
+
+Muon orthogonalises each update, which gets far more from the few thousand steps that a CPU affords.
+PyTorch's own takes only 2D weights and works in bfloat16, which many CPUs emulate slowly.
+"""
+
+import torch
+from torch import Tensor, nn
+
+_MOMENTUM, _SECOND_MOMENT, _WEIGHT_DECAY = 0.9, 0.99, 0.03
+_NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
+
+
+class Optimiser:
+    def __init__(self, network: nn.Module) -> None:
+        self.parameters = dict(network.named_parameters())
+        self.state = {
+            f"{moment}.{name}": torch.zeros_like(parameter)
+            for name, parameter in self.parameters.items()
+            for moment in ("mean", "square")
+        }
+
+    @torch.no_grad()
+    def step(self, rate: float, number: int) -> None:
+        """Apply and clear the gradients. `number` counts from 1."""
+        nn.utils.clip_grad_norm_(self.parameters.values(), 2.0)
+        for name, parameter in self.parameters.items():
+            gradient, parameter.grad = parameter.grad, None
+            assert gradient is not None
+            mean = self.state[f"mean.{name}"].lerp_(gradient, 1 - _MOMENTUM)
+            if parameter.ndim > 1 and not name.startswith(("stem", "head")):
+                update = _orthogonalised(gradient.lerp(mean, _MOMENTUM))
+                update += _WEIGHT_DECAY * parameter
+            else:
+                square = self.state[f"square.{name}"].lerp_(gradient**2, 1 - _SECOND_MOMENT)
+                update = mean / ((square / (1 - _SECOND_MOMENT**number)).sqrt() + 1e-8)
+            parameter.sub_(update, alpha=rate)
+
+
+def _orthogonalised(update: Tensor) -> Tensor:
+    """With singular values near one, scaled to the size of a typical Adam update."""
+    a, b, c = _NEWTON_SCHULZ
+    matrix = update.flatten(1) / (update.norm() + 1e-12)
+    for _ in range(5):
+        gram = matrix @ matrix.T
+        matrix = a * matrix + (b * gram + c * gram @ gram) @ matrix
+    scale: float = 0.2 * max(matrix.shape) ** 0.5
+    return scale * matrix.reshape(update.shape)

@@ -1,0 +1,3 @@
+"""The program's version, which the build reads too."""
+
+VERSION = "0.1.0"

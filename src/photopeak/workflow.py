@@ -1,0 +1,128 @@
+"""Read, analyse and write one study. Every interface comes through here."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from photopeak.analysis import Analysis, analyse_study
+from photopeak.errors import RefusalError, refusing_unwritable
+from photopeak.imaging.destination import save_volume, staged
+from photopeak.imaging.dicom.reading import read_dicom_ct, read_dicom_study
+from photopeak.imaging.nifti import is_nifti_name, read_nifti, write_nifti
+from photopeak.imaging.nifti_study import read_nifti_ct, read_nifti_study, volume_fingerprint
+from photopeak.imaging.options import ReadOptions
+from photopeak.imaging.study import Study
+from photopeak.lung.inputs import working_ct
+from photopeak.lung.organ_segmentation import organs_on, segment_organs
+from photopeak.lung.settings import Delineation, LesionSettings
+from photopeak.models.store import load_model
+from photopeak.reporting.page import report_html
+from photopeak.reporting.table import write_lesions_csv
+from photopeak.results import Result
+
+OUTPUTS = (
+    *("report.html", "result.json", "lesions.csv"),
+    *("lesions.nii.gz", "review_foci.nii.gz", "organs.nii.gz"),
+)
+
+PathLike = str | Path
+
+
+def analyze(
+    path: PathLike | None = None,
+    out: PathLike | None = None,
+    *,
+    pet: PathLike | None = None,
+    ct: PathLike | None = None,
+    organs: PathLike | None = None,
+    models: PathLike | None = None,
+    delineation: str = Delineation.NETWORK,
+    min_volume_ml: float = LesionSettings.min_volume_ml,
+    options: ReadOptions = ReadOptions(),
+    progress: Callable[[str], None] = lambda _stage: None,
+) -> Result:
+    """Find and measure the lung lesions of one FDG PET/CT.
+
+    Give `path`, a DICOM folder, zip or DICOMDIR; or `pet` and `ct`, NIfTI files in SUV and HU.
+    The report and the other outputs are written to the folder `out`, if it is given.
+    Input that cannot be used raises `RefusalError`.
+    """
+    settings = LesionSettings(delineation, min_volume_ml)  # type: ignore[arg-type]
+    progress("Reading the study")
+    study = _read_study(path, pet, ct, options)
+    if out is not None:
+        _check_holds_no_other_study(Path(out), study)
+    analysis = analyse_study(
+        study,
+        settings,
+        models=None if models is None else Path(models),
+        organ_labels=None if organs is None else read_nifti(Path(organs)),
+        progress=progress,
+    )
+    if out is not None:
+        progress("Writing the report")
+        _write_outputs(analysis, Path(out))
+    return analysis.result
+
+
+def write_organs(path: Path, out: Path, models: Path | None, options: ReadOptions) -> list[str]:
+    """Label a DICOM study's CT, or a NIfTI CT, on its own grid. Returns the repairs made."""
+    if is_nifti_name(path):
+        ct, repairs = read_nifti_ct(path)
+    else:
+        assembly = read_dicom_ct(path, options)
+        ct, repairs = assembly.volume, assembly.repairs
+    organs = segment_organs(working_ct(ct), load_model("organs", models).network)
+    save_volume(organs_on(organs, ct.grid), out, f"Photopeak organs {volume_fingerprint(ct)}")
+    return repairs
+
+
+def _read_study(
+    path: PathLike | None, pet: PathLike | None, ct: PathLike | None, options: ReadOptions
+) -> Study:
+    if path is not None and pet is None and ct is None:
+        return read_dicom_study(Path(path), options)
+    if path is not None or pet is None or ct is None:
+        raise RefusalError(
+            "A study is either DICOM, or a PET and a CT in NIfTI.",
+            "Give its folder or zip, or else both --pet and --ct.",
+        )
+    if options.given:
+        raise RefusalError(
+            f"{options.given[0]} applies to DICOM; a NIfTI PET is in SUV already.", "Leave it out."
+        )
+    return read_nifti_study(Path(pet), Path(ct))
+
+
+def _check_holds_no_other_study(out: Path, study: Study) -> None:
+    with refusing_unwritable(out):
+        present = [out / name for name in OUTPUTS if (out / name).exists()]
+    if not present:
+        return
+    try:
+        is_same = Result.load(out / "result.json").study.fingerprint == study.info.fingerprint
+    except RefusalError:
+        is_same = False
+    if not is_same or not all(path.is_file() for path in present):
+        raise RefusalError(
+            f"{out} holds a {present[0].name} that is not from this study's PET.",
+            "Choose another --out, or move those files away.",
+        )
+
+
+def _write_outputs(analysis: Analysis, out: Path) -> None:
+    result, labels = analysis.result, analysis.labels
+    is_lesion = labels.array <= len(result.lesions)
+    volumes = {
+        "lesions": labels.with_array(np.where(is_lesion, labels.array, 0)),
+        "review_foci": labels.with_array(np.where(is_lesion, 0, labels.array)),
+        "organs": organs_on(analysis.organs, labels.grid),
+    }
+    with staged(out) as stage, refusing_unwritable(out):
+        (stage / "report.html").write_text(report_html(analysis), "utf-8")
+        (stage / "result.json").write_text(result.model_dump_json(indent=2) + "\n", "utf-8")
+        write_lesions_csv(result, stage / "lesions.csv")
+        for name, volume in volumes.items():
+            write_nifti(volume, stage / f"{name}.nii.gz")
+        _check_holds_no_other_study(out, analysis.study)  # Another run may have got there first.
