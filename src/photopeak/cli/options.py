@@ -1,7 +1,7 @@
 """Options that several commands share."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any
@@ -31,7 +31,7 @@ ALL_OPTIONS = SUV_OPTIONS | {"tracer": (str, "The tracer's name.")} | CHOICE_OPT
 _Command = Callable[..., None]
 
 
-def with_read_options(offered: dict[str, tuple[type, str]]) -> Callable[[_Command], _Command]:
+def with_read_options(offered: Mapping[str, tuple[type, str]]) -> Callable[[_Command], _Command]:
     """Show these fields of `ReadOptions` as options, and pass them on as `options`."""
 
     def decorate(command: _Command) -> _Command:

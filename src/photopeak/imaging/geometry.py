@@ -126,7 +126,7 @@ class Volume:
         array = self.array.transpose(order)
         affine = self.grid.affine[:, [*order, 3]]
         for axis in np.flatnonzero(alignment[range(3), order] < 0):
-            array = np.flip(array, axis)
+            array = np.flip(array, int(axis))
             affine[:3, 3] += affine[:3, axis] * (array.shape[axis] - 1)
             affine[:3, axis] *= -1
         return Volume(array, Grid(array.shape, affine))

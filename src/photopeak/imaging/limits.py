@@ -9,7 +9,7 @@ MAX_FILES = 50_000
 MAX_VOXELS = 1_200_000_000
 MAX_UNPACKED_BYTES = 20 * 10**9
 MAX_DEFLATED_FILE_BYTES = 2 * 10**9
-MAX_EXTENT_MM = (1500, 1500, 2600)
+MAX_EXTENT_MM = (1500, 1500, 8000)
 VOXEL_SIZES_MM = (0.05, 30)
 
 
@@ -29,6 +29,6 @@ def check_grid(grid: Grid, name: str) -> None:
     if (high - low > MAX_EXTENT_MM).any() or spacing.min() < smallest or spacing.max() > largest:
         raise RefusalError(
             f"{name} spans {' x '.join(f'{size:.0f}' for size in high - low)} mm with voxels of "
-            f"{' x '.join(f'{size:.3g}' for size in spacing[::-1])} mm, which no patient's scan does.",
-            "Check its spacing and positions, and export it again.",
+            f"{' x '.join(f'{size:.3g}' for size in spacing[::-1])} mm.",
+            "No patient's scan does: check its spacing and positions, and export it again.",
         )

@@ -2,6 +2,7 @@
 
 import zlib
 from pathlib import Path
+from typing import Any
 
 import nibabel
 import numpy as np
@@ -50,7 +51,8 @@ def is_nifti_name(path: Path) -> bool:
 def description_of(path: Path) -> str:
     """Empty for anything that is not a NIfTI file."""
     try:
-        return str(nibabel.Nifti1Image.load(path).header["descrip"].item().decode("latin-1"))
+        header: Any = nibabel.load(path).header
+        return str(header["descrip"].item().decode("latin-1"))
     except _UNREADABLE:
         return ""
 

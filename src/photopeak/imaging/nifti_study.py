@@ -36,7 +36,7 @@ def read_nifti_ct(path: Path) -> tuple[Volume, list[str]]:
 
 
 def volume_fingerprint(volume: Volume) -> str:
-    return fingerprint_of(hashlib.sha256(np.ascontiguousarray(volume.array)).hexdigest())
+    return fingerprint_of(hashlib.sha256(np.ascontiguousarray(volume.array).data).hexdigest())
 
 
 def _finite(volume: Volume, fill: float, path: Path) -> tuple[Volume, list[str]]:

@@ -7,7 +7,9 @@ import numpy as np
 from photopeak.imaging.geometry import Array, Grid, Volume
 
 _SLICES_AT_ONCE = 8
-_ALIGNED_WITHIN_VOXELS = 0.01
+_ALIGNED_WITHIN_VOXELS = 0.02
+_OBLIQUE_STEP = 0.6
+"""Averaging over this share of a voxel, then interpolating, blurs as a whole voxel's mean does."""
 
 
 def axis_weights(positions: Array, size: int, width: float = 1.0) -> Array:
@@ -36,7 +38,9 @@ def resample(volume: Volume, grid: Grid, fill: float = 0.0) -> Volume:
     volume = volume.reoriented_like(grid)
     positions = _aligned_positions(volume.grid, grid)
     if positions is None:
-        return _resample_oblique(_shrunk(volume, grid.spacing_mm), grid, fill, order=1)
+        return _resample_oblique(
+            _shrunk(volume, _OBLIQUE_STEP * grid.spacing_mm), grid, fill, order=1
+        )
     widths = grid.spacing_mm / volume.grid.spacing_mm
     weights = list(map(axis_weights, positions, volume.grid.shape, widths))
     array = apply_weights(volume.array, weights)

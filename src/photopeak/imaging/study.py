@@ -26,7 +26,7 @@ class Slices:
     """The centres of the slices on either side of each place where some are missing."""
 
     def number_at(self, point_mm: ArrayLike) -> int | None:
-        return self.numbers[np.abs(self.depths_mm - np.dot(self.normal, point_mm)).argmin()]
+        return self.numbers[int(np.abs(self.depths_mm - np.dot(self.normal, point_mm)).argmin())]
 
     def has_gap_within(self, low_mm: ArrayLike, high_mm: ArrayLike) -> bool:
         """Whether slices are missing anywhere in this LPS box."""

@@ -76,8 +76,7 @@ def _blacklist(chest: Chest, avid: Array) -> Array:
 
 
 def _doubt(chest: Chest, region: Region, min_volume_ml: float) -> str:
-    lung_slices = chest.lungs.any(axis=(1, 2))
-    in_range = lung_slices[region.box[0]].any()
+    in_range = chest.lungs[region.box[0]].any()
     if not in_range or region.of(chest.lung_distance_mm).min() > _TOUCHING_LUNG_MM:
         return "Looks like tumour, but lies outside the lungs."
     if chest.volume_ml(region) < min_volume_ml:

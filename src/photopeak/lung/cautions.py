@@ -35,7 +35,7 @@ def find_cautions(study: Study, ct: Volume, organs: Volume, references: Referenc
 def lung_seen_by_pet(pet: Volume, organs: Volume) -> Array:
     """A PET that was padded to the CT's size is zero where it has no data."""
     inside = resample(pet.with_array(np.broadcast_to(True, pet.grid.shape)), organs.grid).array > 0
-    has_counts = ndimage.maximum_filter(resample(pet, organs.grid).array > 0, (1, 5, 5))
+    has_counts = ndimage.maximum_filter(resample(pet, organs.grid).array > 0, (1, 11, 11))
     return np.asarray(is_lung(organs.array) & inside & has_counts)
 
 

@@ -1,12 +1,12 @@
 """The safety net: foci that stand out from their surroundings, found without the Detection CNN."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import ndimage
 
 from photopeak.imaging.geometry import Array
-from photopeak.imaging.masks import ALL_NEIGHBOURS, components, distance_mm
+from photopeak.imaging.masks import components, distance_mm
 from photopeak.imaging.organs import Organ
 from photopeak.lung.candidates import Candidate
 from photopeak.lung.chest import Chest, Region
@@ -20,45 +20,48 @@ class _Bar:
     reason: str
 
 
-_IN_LUNG = _Bar(1.6, 2.5, "Stands out in the lung, but the network did not mark it.")
-_OUTSIDE = _Bar(4.0, 3.2, "Clear uptake in the chest, outside the lungs as outlined.")
-_LEVELS = (0.7, 0.4)
-"""Shares of the peak. The high one frees a nodule from a neighbour; the low one spans a mass."""
+_IN_LUNG = _Bar(1.15, 2.3, "Stands out in the lung, but the network did not mark it.")
+_OUTSIDE = _Bar(3.8, 3.0, "Clear uptake in the chest, outside the lungs as outlined.")
+_SMOOTHING_MM = 2.8
+"""A 1 mL sphere's standard deviation. The bars apply after it, since one voxel may be noise."""
+_LEVELS = (0.85, 0.7, 0.4)
+"""Shares of the peak. High ones free a nodule from a neighbour; the low one spans a mass."""
 _SURROUNDINGS_MM = (7, 15)
 _REACH_MM = 70
 _CHEST_WALL_MM = 20
 _DIAPHRAGM_MM = 10
-_FAINT_SUV, _FAINT_ML = 2.8, 4.0
+_FAINT_SUV, _FAINT_TOP_ML = 2.2, 0.8
 _GUT_SUV = 9.0
 _FAT_HU = -40
 
 
 def clear_foci(chest: Chest, explained: Array) -> list[Candidate]:
     """`explained` masks the findings so far."""
-    suv = chest.suv
-    abdomen = _under_diaphragm(chest)
+    smooth = replace(
+        chest, suv=ndimage.gaussian_filter(chest.suv, _SMOOTHING_MM / chest.grid.spacing_mm)
+    )
+    suv, abdomen = smooth.suv, _under_diaphragm(chest)
     floor = np.where(chest.lungs, _IN_LUNG.suv, _OUTSIDE.suv)
     is_summit = (suv >= floor) & (suv == ndimage.maximum_filter(suv, 3)) & _in_chest(chest, abdomen)
-    taken = ndimage.maximum_filter(explained, 3)
-    tried = np.zeros_like(taken)
     summits = np.argwhere(is_summit & (chest.organs != Organ.HEART))
+    taken, tried = explained.copy(), np.zeros_like(explained)
     foci = []
     for summit in map(tuple, summits[np.argsort(-suv[tuple(summits.T)], kind="stable")]):
         if taken[summit] or tried[summit]:
             continue
         bar = _IN_LUNG if chest.lungs[summit] else _OUTSIDE
         for level in _LEVELS:
-            top = _above(chest, summit, level * suv[summit])
+            top = _above(smooth, summit, level * suv[summit])
             if top.of(suv).max() > suv[summit]:
                 break  # a shoulder of something hotter
             if level == max(_LEVELS):
                 top.paint(tried, True)
-            background = _surroundings(chest, top)
+            background = _surroundings(smooth, top, bar is _IN_LUNG)
             if suv[summit] >= bar.contrast * background:
-                outline = _outline(chest, summit, top, background).where(~taken)
-                if not _is_normal(chest, summit, outline, abdomen):
+                outline = _outline(chest, top.where(~taken), background).where(~taken)
+                if not _is_normal(smooth, summit, outline, abdomen):
                     foci.append(Candidate(outline, outline, bar.reason))
-                taken[outline.box] |= ndimage.binary_dilation(outline.mask, ALL_NEIGHBOURS)
+                outline.paint(taken, True)
                 break
     return foci
 
@@ -90,20 +93,31 @@ def _above(chest: Chest, summit: tuple[int, ...], threshold: float) -> Region:
     return Region(box, labels == labels[inside])
 
 
-def _surroundings(chest: Chest, region: Region) -> float:
+def _surroundings(chest: Chest, region: Region, in_lung: bool) -> float:
     near, far = _SURROUNDINGS_MM
     roomy = chest.around(region, far)
     apart = distance_mm(roomy.mask, chest.grid.crop(roomy.box))
-    shell = chest.suv[roomy.box][(apart > near) & (apart <= far)]
-    return float(np.median(shell)) if shell.size else np.inf
+    shell = Region(roomy.box, (apart > near) & (apart <= far))
+    if in_lung and shell.of(chest.lungs).sum() > 0.6 * shell.mask.sum():
+        shell = shell.where(chest.lungs)
+    return float(np.median(shell.of(chest.suv))) if shell.mask.any() else np.inf
 
 
-def _outline(chest: Chest, summit: tuple[int, ...], top: Region, background: float) -> Region:
+def _outline(chest: Chest, top: Region, background: float) -> Region:
     """At 41% of the way from background to peak, unless that runs into a neighbour."""
+    summit = chest.hottest(top)
     peak = chest.suv[summit]
     wide = _above(chest, summit, background + 0.41 * (peak - background))
-    leaks = wide.of(chest.suv).max() > peak or wide.mask.sum() > 12 * top.mask.sum() + 12
+    leaks = (
+        wide.of(chest.suv).max() > peak
+        or wide.mask.sum() > 12 * top.mask.sum() + 5 / chest.grid.voxel_ml
+    )
     return top if leaks else wide
+
+
+def _is_broad(chest: Chest, summit: tuple[int, ...]) -> bool:
+    """A small hot nodule blurs to a sharp little peak; a tepid opacity or vessel, to a plateau."""
+    return chest.volume_ml(_above(chest, summit, _LEVELS[0] * chest.suv[summit])) > _FAINT_TOP_ML
 
 
 def _is_normal(chest: Chest, summit: tuple[int, ...], outline: Region, abdomen: Array) -> bool:
@@ -111,7 +125,7 @@ def _is_normal(chest: Chest, summit: tuple[int, ...], outline: Region, abdomen: 
     peak, organs = chest.suv[summit], outline.of(chest.organs)
     if np.mean(organs == Organ.HEART) > 0.35:
         return True
-    if peak < _FAINT_SUV and chest.volume_ml(outline) > _FAINT_ML:
+    if peak < _FAINT_SUV and _is_broad(chest, summit):
         return True
     if peak < _GUT_SUV and outline.of(abdomen).mean() > 0.6 and chest.organs[summit] != Organ.LIVER:
         return True

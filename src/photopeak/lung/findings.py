@@ -84,8 +84,8 @@ def _measured(
         size_mm=measurement.size_mm(chest, candidate.whole),
         by_method=burdens,
         sul_peak=study.suv.sul_per_suv and suv_peak * study.suv.sul_per_suv,
-        pet_image=study.pet_slices and study.pet_slices.number_at(peak_mm),
-        ct_image=study.ct_slices and study.ct_slices.number_at(peak_mm),
+        pet_image=study.pet_slices.number_at(peak_mm) if study.pet_slices else None,
+        ct_image=study.ct_slices.number_at(peak_mm) if study.ct_slices else None,
     )
 
 

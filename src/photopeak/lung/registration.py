@@ -10,12 +10,13 @@ from photopeak.lung.inputs import chest_grid
 
 _SPACING_MM = 6.0
 _SEARCH_STEPS = 8
+_OUT_TO_SKIN_MM = np.array([40, 30, 0])
 
 
 def estimate_shift(pet: Volume, ct: Volume, organs: Volume) -> tuple[Array, float]:
     """The LPS shift that best lays the CT's likely uptake over the PET, and their correlation."""
     low, high = chest_grid(organs).bounds_mm
-    low, high = low - [40, 30, 0], high + [40, 30, 0]  # out to the skin
+    low, high = low - _OUT_TO_SKIN_MM, high + _OUT_TO_SKIN_MM
     for volume in (pet, ct):
         low, high = (
             np.maximum(low, volume.grid.bounds_mm[0]),

@@ -16,15 +16,23 @@ Network = Callable[[Array], Array]
 
 SIZE_STEP = 8
 """The networks halve each axis three times."""
+_SLAB_SLICES, _CONTEXT_SLICES = 160, 24
 
 
 def on_any_size(network: Network) -> Network:
-    def padded(channels: Array) -> Array:
+    """Pads a scan to fit the network, and takes a long one in slabs so that memory is bounded."""
+
+    def in_slabs(channels: Array) -> Array:
         _, slices, rows, columns = channels.shape
         padding = [(0, 0), *((0, -size % SIZE_STEP) for size in (slices, rows, columns))]
-        return network(np.pad(channels, padding, mode="edge"))[:, :slices, :rows, :columns]
+        padded, slabs = np.pad(channels, padding, mode="edge"), []
+        for start in range(0, slices, _SLAB_SLICES):
+            before = min(start, _CONTEXT_SLICES)
+            slab = network(padded[:, start - before : start + _SLAB_SLICES + _CONTEXT_SLICES])
+            slabs.append(slab[:, before : before + _SLAB_SLICES])
+        return np.concatenate(slabs, axis=1)[:, :slices, :rows, :columns]
 
-    return padded
+    return in_slabs
 
 
 def compile_network(path: Path) -> Network:

@@ -30,7 +30,7 @@ def rotating_mip(pet: Volume, findings: tuple[Lesion, ...]) -> Mip:
     body = pet.array > min(_BODY_SUV, pet.array.max() / 2)
     low, high = pet.grid.crop(pet.grid.box_of(body)).bounds_mm
     grid = Grid.axial(low, high, _PIXEL_MM)
-    half_turn = list(projections(resample(pet, grid), np.arange(FRAMES // 2) * 360 / FRAMES))
+    half_turn = list(projections(resample(pet, grid), range(0, 180, 360 // FRAMES)))
     frames = [*half_turn, *(frame[:, ::-1] for frame in half_turn)]
     origin = np.array([*(low + high)[:2] / 2, grid.bounds_mm[1][2]])
     height, width = frames[0].shape

@@ -25,7 +25,7 @@ def report_text(result: Result) -> str:
     if result.lesions:
         totals = result.totals
         lines.append(
-            f"Total metabolic volume {totals.volume_ml:.1f} mL, TLG {totals.tlg_g:.1f} g ({method})."
+            f"Total volume {totals.volume_ml:.1f} mL, TLG {totals.tlg_g:.1f} g ({method})."
         )
     lines += [
         f"{focus.id}. For review, {focus.side} side: {_described(focus)}. {focus.reason}"

@@ -56,23 +56,22 @@ def pet_images(suv: Volume, visit: Visit) -> Iterator[Dataset]:
         dose.RadionuclideTotalDose = format_number_as_ds(dose_bq)
         dose.RadionuclideHalfLife = _F18_HALF_LIFE_S
         dose.RadionuclideCodeSequence = []
-        image.update(
-            {
-                "RadiopharmaceuticalInformationSequence": [dose],
-                "SeriesType": ["WHOLE BODY", "IMAGE"],
-                "Units": "BQML",
-                "CountsSource": "EMISSION",
-                "CorrectedImage": ["DECY", "ATTN", "SCAT"],
-                "DecayCorrection": "START",
-                "DecayFactor": 1,
-                "FrameReferenceTime": 0,
-                "ActualFrameDuration": 120_000,
-                "NumberOfSlices": len(suv.array),
-                "ImageIndex": index + 1,
-                "CollimatorType": "NONE",
-                "PatientOrientationCodeSequence": [],
-                "PatientGantryRelationshipCodeSequence": [],
-            }
+        _set(
+            image,
+            RadiopharmaceuticalInformationSequence=[dose],
+            SeriesType=["WHOLE BODY", "IMAGE"],
+            Units="BQML",
+            CountsSource="EMISSION",
+            CorrectedImage=["DECY", "ATTN", "SCAT"],
+            DecayCorrection="START",
+            DecayFactor=1,
+            FrameReferenceTime=0,
+            ActualFrameDuration=120_000,
+            NumberOfSlices=len(suv.array),
+            ImageIndex=index + 1,
+            CollimatorType="NONE",
+            PatientOrientationCodeSequence=[],
+            PatientGantryRelationshipCodeSequence=[],
         )
         yield image
 
@@ -82,7 +81,7 @@ def ct_images(hu: Volume, visit: Visit) -> Iterator[Dataset]:
         image = _image(hu, index, visit, "CT")
         _set_pixels(image, plane + 1024, 1, -1024)
         image.ImageType.append("AXIAL")
-        image.update({"KVP": 120, "AcquisitionNumber": 1, "PatientPosition": "HFS"})
+        _set(image, KVP=120, AcquisitionNumber=1, PatientPosition="HFS")
         yield image
 
 
@@ -93,36 +92,33 @@ def _image(volume: Volume, index: int, visit: Visit, modality: str) -> Dataset:
     image.file_meta = FileMetaDataset()
     image.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian
     for level in ("Study", "Series", "Acquisition"):
-        image.update({f"{level}Date": f"{visit.scanned:%Y%m%d}"})
-        image.update({f"{level}Time": f"{visit.scanned:%H%M%S}"})
-    image.update(
-        {
-            "SOPClassUID": uid.PositronEmissionTomographyImageStorage
-            if is_pet
-            else uid.CTImageStorage,
-            "SOPInstanceUID": visit.uid(modality, index),
-            "StudyInstanceUID": visit.uid("study"),
-            "SeriesInstanceUID": visit.uid(modality),
-            "FrameOfReferenceUID": visit.uid("space"),
-            "Modality": modality,
-            "ImageType": ["ORIGINAL", "PRIMARY"],
-            "Manufacturer": "Photopeak simulator",
-            "BodyPartExamined": "CHEST",
-            "StudyDescription": "Simulated FDG PET/CT",
-            "SeriesDescription": "PET AC" if is_pet else "CT",
-            "SeriesNumber": 2 if is_pet else 1,
-            "InstanceNumber": index + 1,
-            "PatientName": "Simulated^Patient",
-            "PatientID": visit.patient_id,
-            "PatientSex": visit.sex,
-            "PatientAge": f"{visit.age_years:03}Y",
-            "PatientWeight": _decimals([visit.weight_kg]),
-            "PatientSize": _decimals([visit.height_cm / 100]),
-            "ImagePositionPatient": _decimals(grid.to_patient([index, 0, 0])),
-            "ImageOrientationPatient": _decimals([*directions[:, 2], *directions[:, 1]]),
-            "PixelSpacing": _decimals(grid.spacing_mm[1:]),
-            "SliceThickness": _decimals(grid.spacing_mm[:1]),
-        }
+        setattr(image, f"{level}Date", f"{visit.scanned:%Y%m%d}")
+        setattr(image, f"{level}Time", f"{visit.scanned:%H%M%S}")
+    _set(
+        image,
+        SOPClassUID=uid.PositronEmissionTomographyImageStorage if is_pet else uid.CTImageStorage,
+        SOPInstanceUID=visit.uid(modality, index),
+        StudyInstanceUID=visit.uid("study"),
+        SeriesInstanceUID=visit.uid(modality),
+        FrameOfReferenceUID=visit.uid("space"),
+        Modality=modality,
+        ImageType=["ORIGINAL", "PRIMARY"],
+        Manufacturer="Photopeak simulator",
+        BodyPartExamined="CHEST",
+        StudyDescription="Simulated FDG PET/CT",
+        SeriesDescription="PET AC" if is_pet else "CT",
+        SeriesNumber=2 if is_pet else 1,
+        InstanceNumber=index + 1,
+        PatientName="Simulated^Patient",
+        PatientID=visit.patient_id,
+        PatientSex=visit.sex,
+        PatientAge=f"{visit.age_years:03}Y",
+        PatientWeight=_decimals([visit.weight_kg]),
+        PatientSize=_decimals([visit.height_cm / 100]),
+        ImagePositionPatient=_decimals(grid.to_patient([index, 0, 0])),
+        ImageOrientationPatient=_decimals([*directions[:, 2], *directions[:, 1]]),
+        PixelSpacing=_decimals(grid.spacing_mm[1:]),
+        SliceThickness=_decimals(grid.spacing_mm[:1]),
     )
     required_but_empty = (
         "PatientBirthDate",
@@ -130,8 +126,13 @@ def _image(volume: Volume, index: int, visit: Visit, modality: str) -> Dataset:
         "StudyID",
         "AccessionNumber",
     )
-    image.update(dict.fromkeys((*required_but_empty, "PositionReferenceIndicator"), ""))
+    _set(image, **dict.fromkeys((*required_but_empty, "PositionReferenceIndicator"), ""))
     return image
+
+
+def _set(image: Dataset, **values: object) -> None:
+    for keyword, value in values.items():
+        setattr(image, keyword, value)
 
 
 def _set_pixels(image: Dataset, stored: Array, slope: float, intercept: float) -> None:

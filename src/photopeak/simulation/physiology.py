@@ -33,7 +33,9 @@ def healthy_scene(anatomy: Anatomy, rng: Generator, contrast: float = 0.0) -> Sc
         suv[lungs] = np.minimum(
             suv[lungs] * (solid / np.median(solid)) ** 0.8, uptake[Tissue.AORTA]
         )
-    suv[between_lungs(tissues) & is_any(tissues, Tissue.FAT, Tissue.MUSCLE)] = rng.uniform(0.6, 1.4)
+    suv[between_lungs(tissues) & is_any(tissues, Tissue.FAT, Tissue.MUSCLE)] = rng.uniform(
+        0.45, 1.4
+    )
     mottle = rng.uniform(0.04, 0.13) * (smooth_noise(rng, grid, 14) + smooth_noise(rng, grid, 45))
     gut = is_any(tissues, Tissue.STOMACH, Tissue.BOWEL, Tissue.KIDNEY)
     suv *= np.exp(mottle * np.where(gut, np.float32(3), np.float32(0.8)))

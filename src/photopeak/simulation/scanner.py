@@ -36,7 +36,7 @@ class Scanner:
         return cls(
             pet_spacing_mm=(pixel, pixel, rng.uniform(2.6, 5.0)),
             pet_fwhm_mm=rng.uniform(3.5, 10),
-            pet_noise=rng.uniform(0.04, 0.28),
+            pet_noise=rng.uniform(0.04, 0.34),
             suv_scale=float(np.exp(rng.normal(0, 0.14))),
             shift_mm=tuple(np.clip(rng.normal(0, rng.uniform(0.5, 3.5), 3), -7, 7)),
             breathing_mm=rng.uniform(-8, 22) if rng.random() < 0.5 else 0.0,
@@ -63,8 +63,7 @@ def scan(scene: Scene, scanner: Scanner, rng: Generator) -> Scan:
     sigmas = scanner.pet_fwhm_mm / FWHM_PER_SIGMA / grid.spacing_mm
     positions = _positions_during_pet(scene, pet_grid, scanner)
     suv = apply_weights(scene.suv, list(map(gaussian_weights, positions, grid.shape, sigmas)))
-    grain = smooth_noise(rng, pet_grid, 0.75 * scanner.pet_fwhm_mm)
-    suv = scanner.suv_scale * np.maximum(suv + scanner.pet_noise * np.sqrt(suv) * grain, 0)
+    suv = scanner.suv_scale * _with_noise(suv, pet_grid, scanner, rng)
     displaced = list(map(axis_weights, _positions_during_pet(scene, grid, scanner), grid.shape))
     return Scan(
         pet=Volume(suv, pet_grid),
@@ -87,6 +86,15 @@ def scan_ct(scene: Scene, scanner: Scanner, rng: Generator) -> Volume:
     hu = hu + scanner.ct_noise_hu * rng.standard_normal(grid.shape, np.float32)
     hu = np.where(np.hypot(x, y) < scanner.ct_field_mm / 2, np.maximum(hu, -1024), -1024)
     return Volume(hu.astype(np.float32), grid)
+
+
+def _with_noise(suv: Array, grid: Grid, scanner: Scanner, rng: Generator) -> Array:
+    """Iterative reconstruction's noise is log-normal, and grows more slowly than the uptake."""
+    clumped = rng.uniform(0.7, 1)
+    grain = clumped**0.5 * smooth_noise(rng, grid, rng.uniform(0.6, 0.9) * scanner.pet_fwhm_mm)
+    grain += (1 - clumped) ** 0.5 * rng.standard_normal(grid.shape, np.float32)
+    spread = scanner.pet_noise * (suv + 0.2) ** -0.35
+    return np.asarray(suv * np.exp(spread * grain - spread**2 / 2))
 
 
 def _positions_during_pet(scene: Scene, grid: Grid, scanner: Scanner) -> list[Array]:

@@ -40,7 +40,7 @@ class Optimiser:
 def _orthogonalised(update: Tensor) -> Tensor:
     """With singular values near one, scaled to the size of a typical Adam update."""
     a, b, c = _NEWTON_SCHULZ
-    matrix = update.flatten(1) / (update.norm() + 1e-12)
+    matrix: Tensor = update.flatten(1) / (update.norm() + 1e-12)
     for _ in range(5):
         gram = matrix @ matrix.T
         matrix = a * matrix + (b * gram + c * gram @ gram) @ matrix

@@ -65,7 +65,7 @@ def _refuse_folder(error: OSError) -> None:
 
 
 def _contents(path: Path, root: Path, open_zips: ExitStack) -> list[File]:
-    file = File(str(path.relative_to(root)), partial(path.open, "rb"))
+    file = File(str(path.relative_to(root)), lambda: path.open("rb"))
     if path.suffix.lower() != ".zip" or path.name.startswith("._"):
         return [file]
     try:

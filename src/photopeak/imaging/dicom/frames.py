@@ -65,9 +65,9 @@ def _is_dicom(file: File, stream: IO[bytes]) -> bool:
     if start[128:_META_START] == b"DICM" or bare:
         return True
     name = file.name.replace("\\", "/").rpartition("/")[2].lower()
-    if name.endswith((".dcm", ".ima")) and not name.startswith("._") and len(start) < _META_START:
-        if not start.strip(b"\0"):
-            raise file.damaged("it ends before its header")
+    is_stub = len(start) < _META_START and not start[:128].strip(b"\0")
+    if is_stub and name.endswith((".dcm", ".ima")) and not name.startswith("._"):
+        raise file.damaged("it ends before its header")
     return False
 
 

@@ -12,10 +12,11 @@ import threading
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from pydicom.filereader import read_dataset
-from pydicom.pixels import get_decoder
+from pydicom.pixels.decoders.base import get_decoder
 
 from photopeak.errors import RefusalError
 from photopeak.imaging.dicom import decoder_process
@@ -71,13 +72,13 @@ def _plain_pixels(frame: Frame, content: bytes, layout: dict[str, int], count: i
     expected = count * layout["rows"] * layout["columns"] * layout["bits_allocated"] // 8
     if len(data) != expected + expected % 2:
         raise frame.invalid("PixelData", f"has {len(data):,} bytes and should have {expected:,}")
-    pixels, _ = get_decoder(frame.syntax).as_array(
-        data,
-        number_of_frames=count,
-        photometric_interpretation="MONOCHROME2",
-        pixel_keyword="PixelData",
-        **layout,  # type: ignore[arg-type]
-    )
+    options: dict[str, Any] = {
+        **layout,
+        "number_of_frames": count,
+        "photometric_interpretation": "MONOCHROME2",
+        "pixel_keyword": "PixelData",
+    }
+    pixels, _ = get_decoder(frame.syntax).as_array(data, **options)
     return pixels
 
 
@@ -96,7 +97,8 @@ class _Decoder:
         )
 
     def decode(self, content: bytes) -> Array:
-        assert self._process.stdin and self._process.stdout
+        assert self._process.stdin
+        assert self._process.stdout
         fixed_s, per_byte_s = _DECODING_LIMIT_S
         watchdog = threading.Timer(fixed_s + per_byte_s * len(content), self._process.kill)
         watchdog.start()

@@ -26,7 +26,7 @@ class Series:
     @cached_property
     def stack(self) -> Stack | None:
         """The largest set of parallel images, if there is one."""
-        return main_stack([frame for frame in self.frames if frame.scan_modality], self.damage)
+        return main_stack(self.frames, self.damage)
 
     @property
     def header(self) -> Header:

@@ -46,6 +46,8 @@ def main_stack(frames: list[Frame], damage: list[RefusalError]) -> Stack | None:
     """The largest such set. Frames with unusable geometry are added to `damage`."""
     groups: list[tuple[Array, list[tuple[Frame, list[float]]]]] = []
     for frame in frames:
+        if not frame.scan_modality:
+            continue
         try:
             if _NOT_SLICES & {*frame.terms("ImageType"), *frame.terms("SeriesType")}:
                 continue

@@ -33,7 +33,8 @@ class Mapping:
 def mappings(header: Header) -> list[Mapping]:
     found = []
     for item in header.items("RealWorldValueMappingSequence"):
-        code = item.first_item("MeasurementUnitsCodeSequence").text("CodeValue").lower()
+        unit = item.first_item("MeasurementUnitsCodeSequence")
+        code = (unit.text("CodeValue") or unit.text("LongCodeValue")).lower()
         slope, intercept = (item.number(f"RealWorldValue{key}") for key in ("Slope", "Intercept"))
         if code in _CODED_UNITS and slope is not None and slope >= 0:
             found.append(Mapping(*_CODED_UNITS[code], slope, intercept or 0.0))

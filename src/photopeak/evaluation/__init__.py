@@ -1,1 +1,0 @@
-"""Scoring models against labels."""

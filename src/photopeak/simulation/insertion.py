@@ -1,0 +1,34 @@
+"""Balls of known size and uptake, inserted into a scan that already exists."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from photopeak.imaging.geometry import Array, Grid, Volume
+from photopeak.imaging.resampling import resample
+from photopeak.simulation.fields import FWHM_PER_SIGMA, blurred
+from photopeak.simulation.scene import Mass
+
+
+def with_balls(
+    pet: Volume, ct: Volume, balls: Iterable[Mass], fwhm_mm: float = 7.0
+) -> tuple[Volume, Volume]:
+    """Only each mass's centre, diameter, SUV, density and visibility count."""
+    suv, hu = pet.array.astype(np.float32), ct.array.astype(np.float32)
+    for ball in balls:
+        for image, grid, value, share, blur_mm in (
+            (suv, pet.grid, ball.suv, 1.0, fwhm_mm / FWHM_PER_SIGMA),
+            (hu, ct.grid, ball.hu, ball.visibility, 0.5),
+        ):
+            shape = _ball(ball, blur_mm)
+            box = grid.box(*shape.grid.bounds_mm)
+            image[box] += share * resample(shape, grid.crop(box)).array * (value - image[box])
+    return pet.with_array(suv), ct.with_array(hu)
+
+
+def _ball(ball: Mass, blur_mm: float) -> Volume:
+    centre: Array = np.array(ball.centre_lps_mm)
+    reach = ball.diameter_mm / 2 + 3 * blur_mm + 6
+    grid = Grid.axial(centre - reach, centre + reach, 1.0)
+    apart = np.sqrt(sum((a - b) ** 2 for a, b in zip(grid.coordinates_mm(), centre, strict=True)))
+    return Volume(blurred(np.clip(ball.diameter_mm / 2 - apart + 0.5, 0, 1), grid, blur_mm), grid)

@@ -1,0 +1,51 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from photopeak.analysis import analyse_study
+from photopeak.imaging.dicom.reading import read_dicom_study
+from photopeak.simulation.demo import demo_scan
+from photopeak.simulation.dicom_export import write_dicom
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=40,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def data():
+    default = Path(__file__).parents[2] / "shared" / "data"
+    folder = Path(os.environ.get("PHOTOPEAK_TEST_DATA", default))
+    if not folder.is_dir():
+        pytest.skip(f"the real scans are not at {folder}; set PHOTOPEAK_TEST_DATA")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def real_study(data):
+    return read_dicom_study(data / "lung-study" / "dicom")
+
+
+@pytest.fixture(scope="session")
+def real_analysis(real_study):
+    return analyse_study(real_study)
+
+
+@pytest.fixture(scope="session")
+def demo():
+    return demo_scan()
+
+
+@pytest.fixture(scope="session")
+def demo_folder(demo, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("demo")
+    write_dicom(demo.pet, demo.ct, folder)
+    return folder

@@ -1,0 +1,86 @@
+import pytest
+
+from photopeak import ReadOptions, RefusalError
+from photopeak.imaging.dicom.reading import read_dicom_ct, read_dicom_study
+from photopeak.simulation.dicom_export import Visit
+from tests.support import as_new_series, edited, phantom_images, run, save
+
+PET, CT = phantom_images()
+
+
+@pytest.mark.parametrize(
+    ("rival", "reason"),
+    [
+        (as_new_series(PET, 9, SeriesDescription="WB_NAC"), "description says"),
+        (as_new_series(PET, 9, CorrectedImage=["DECY"]), "not attenuation-corrected"),
+        (as_new_series(PET, 9, Units="PROPCNTS"), "PROPCNTS"),
+        (as_new_series(PET, 9, SeriesType=["DYNAMIC", "IMAGE"]), "dynamic"),
+        (as_new_series(PET, 9, SeriesType=["GATED", "IMAGE"]), "gated"),
+        (as_new_series(PET, 9, SeriesType=["STATIC", "REPROJECTION"]), "projection"),
+        (as_new_series(PET + edited(PET, AcquisitionTime="104000"), 9), "several time frames"),
+        (as_new_series(PET, 9, ImageType=["DERIVED", "SECONDARY"]), "derived"),
+        (as_new_series(PET[:5], 9), "covers much less"),
+        (as_new_series(PET, 9, FrameOfReferenceUID="1.2"), "no CT shares"),
+        (as_new_series(CT, 9, FrameOfReferenceUID="1.2"), "frame of reference"),
+        (as_new_series(CT[:8], 9), "covers less"),
+        (as_new_series(CT[:1], 9), "too few slices"),
+        (as_new_series(CT, 9, ConvolutionKernel="B70f"), "sharper kernel"),
+        (as_new_series(CT, 9, ImageType=["ORIGINAL", "PRIMARY", "LOCALIZER"]), "localizer"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_lesser_series_is_passed_over_with_its_reason(tmp_path, rival, reason):
+    info = read_dicom_study(save(tmp_path, rival, PET, CT)).info
+    assert (info.pet_series, info.ct_series) == ('series 2 "PET AC"', 'series 1 "CT"')
+    (passed_over,) = info.passed_over
+    assert passed_over.startswith("series 9")
+    assert reason in passed_over
+    assert reason in run("inspect", tmp_path).out
+
+
+def test_a_real_tie_is_refused_with_the_options_that_settle_it(tmp_path):
+    save(tmp_path, PET, CT, as_new_series(PET, 7, SeriesDescription="EARL"))
+    with pytest.raises(RefusalError, match=r"--pet-series 2 for .*--pet-series 7 for .*EARL"):
+        read_dicom_study(tmp_path)
+    assert "EARL" in read_dicom_study(tmp_path, ReadOptions(pet_series="7")).info.pet_series
+    with pytest.raises(RefusalError, match="No PET series has the number or UID 8"):
+        read_dicom_study(tmp_path, ReadOptions(pet_series="8"))
+
+
+def test_several_studies_are_listed_and_can_be_chosen(tmp_path):
+    other = Visit(patient_id="B")
+    save(tmp_path, PET, CT, *phantom_images(other))
+    with pytest.raises(RefusalError, match=r"2 studies.*--study 1 for.*--study 2 for"):
+        read_dicom_study(tmp_path)
+    assert read_dicom_study(tmp_path, ReadOptions(study=other.uid("study"))).info.patient_id == "B"
+    listing = run("inspect", tmp_path).out
+    for number in "12":
+        patient = read_dicom_study(tmp_path, ReadOptions(study=number)).info.patient_id
+        assert f"Study {number}: patient {patient}," in listing
+
+
+@pytest.mark.parametrize(
+    ("series", "cause"),
+    [
+        ([PET], "no CT"),
+        ([CT], "no PET"),
+        ([PET, edited(CT, PatientID="B")], "another patient"),
+        ([PET, edited(CT, FrameOfReferenceUID="1.2")], "frame of reference"),
+        ([PET[:4], CT[6:]], "does not overlap"),
+        ([PET + edited(PET, TriggerTime=400), CT], "several time frames"),
+    ],
+)
+def test_what_does_not_make_a_study_is_refused(tmp_path, series, cause):
+    with pytest.raises(RefusalError, match=cause):
+        read_dicom_study(save(tmp_path, *series))
+
+
+def test_a_ct_alone_can_be_read(tmp_path):
+    assert read_dicom_ct(save(tmp_path, CT)).volume.array.min() == -1000
+
+
+def test_damage_to_an_unused_series_does_no_harm(tmp_path):
+    save(tmp_path, PET, CT, as_new_series(PET, 9, SeriesDescription="NAC"))
+    content = (tmp_path / "2-003").read_bytes()
+    (tmp_path / "2-003").write_bytes(content[: content.index(b"BQML")])
+    assert read_dicom_study(tmp_path).pet.grid.shape[0] == len(PET)

@@ -1,0 +1,136 @@
+"""Triage, on a simulated patient."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from photopeak import RefusalError
+from photopeak.analysis import analyse_study
+from photopeak.imaging.geometry import Grid, Volume
+from photopeak.imaging.study import Slices
+from photopeak.lung.settings import LesionSettings
+from photopeak.simulation.body import procedural_body
+from photopeak.simulation.other_uptake import activate, add_brown_fat
+from photopeak.simulation.physiology import healthy_scene
+from photopeak.simulation.scanner import Scanner, scan
+from photopeak.simulation.scene import Mass
+from photopeak.simulation.tissues import Tissue
+from tests.support import study_of
+
+
+def scanned(alter=lambda scene, rng: None):
+    rng = np.random.default_rng(11)
+    scene = healthy_scene(procedural_body(rng), rng)
+    alter(scene, rng)
+    images = scan(scene, Scanner(), rng)
+    return study_of(images.pet, images.ct)
+
+
+@pytest.fixture(scope="module")
+def quiet():
+    return scanned()
+
+
+def between(volume, low_mm, high_mm):
+    return volume.crop(volume.grid.box((-999, -999, low_mm), (999, 999, high_mm)))
+
+
+def blanked_above(volume, z_mm, value):
+    return volume.with_array(np.where(volume.grid.coordinates_mm()[2] > z_mm, value, volume.array))
+
+
+def shifted(volume, by_mm):
+    affine = volume.grid.affine.copy()
+    affine[:3, 3] += by_mm
+    return Volume(volume.array, Grid(volume.grid.shape, affine))
+
+
+def test_a_quiet_chest_has_no_findings(quiet):
+    result = analyse_study(quiet).result
+    assert (result.triage, result.totals.tlg_g) == ("no_findings", 0)
+
+
+@pytest.mark.parametrize(
+    "alter",
+    [
+        lambda scene, rng: scene.add_decoy(Mass((-70, 20, -90), 40, suv=1.0), rng),
+        lambda scene, rng: activate(scene, Tissue.MYOCARDIUM, 14, rng),
+        lambda scene, rng: add_brown_fat(scene, 8, rng),
+        lambda scene, rng: scene.add_decoy(
+            Mass((0, 54, -112), 40, 10, visibility=0), rng, scene.tissues == Tissue.VERTEBRA
+        ),
+    ],
+    ids=["mass that is not avid", "hot myocardium", "brown fat", "hot vertebra"],
+)
+def test_lookalikes_are_not_lesions(alter):
+    assert not analyse_study(scanned(alter)).result.lesions
+
+
+@pytest.mark.parametrize(("diameter_mm", "suv"), [(20, 3), (45, 3), (30, 15)])
+def test_tumours_are_found_and_measured(diameter_mm, suv):
+    tumour = Mass((-70, 20, -90), diameter_mm, suv)
+    (lesion,) = analyse_study(scanned(lambda s, rng: s.add_tumour(tumour, rng))).result.lesions
+    assert lesion.side == "right"
+    assert lesion.volume_ml == pytest.approx(np.pi / 6 * diameter_mm**3 / 1000, rel=0.25)
+
+
+FAULTS = {
+    "PET without apices": (lambda s: {"pet": between(s.pet, -999, -25)}, "PET covers only"),
+    "PET without bases": (lambda s: {"pet": between(s.pet, -190, 999)}, "PET covers only"),
+    "PET padded": (lambda s: {"pet": blanked_above(s.pet, -40, 0)}, "PET covers only"),
+    "CT without apices": (lambda s: {"ct": between(s.ct, -999, -20)}, "CT does not cover"),
+    "CT without bases": (lambda s: {"ct": between(s.ct, -190, 999)}, "CT does not cover"),
+    "CT padded": (lambda s: {"ct": blanked_above(s.ct, -40, -1024)}, "CT does not cover"),
+    "half a chest": (
+        lambda s: {"ct": s.ct.crop(s.ct.grid.box((-999, -999, -999), (80, 999, 999)))},
+        "CT does not cover",
+    ),
+    "missing slices": (
+        lambda s: {"pet_slices": Slices((0, 0, 1), (0,), (1,), (((0, 0, -90), (0, 0, -80)),))},
+        "PET slices are missing",
+    ),
+    "SUV too low": (lambda s: {"pet": s.pet.with_array(s.pet.array * 0.35)}, "implausible"),
+    "SUV too high": (lambda s: {"pet": s.pet.with_array(s.pet.array * 2.5)}, "implausible"),
+    "shifted sideways": (lambda s: {"pet": shifted(s.pet, (24, 0, 0))}, "misregistered"),
+    "shifted lengthways": (lambda s: {"pet": shifted(s.pet, (0, 0, -30))}, "misregistered"),
+    "upside down": (lambda s: {"pet": s.pet.with_array(s.pet.array[::-1])}, "PET"),
+}
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_what_forbids_no_findings(quiet, fault):
+    changes, caution = FAULTS[fault]
+    result = analyse_study(replace(quiet, **changes(quiet))).result
+    assert result.triage != "no_findings"
+    assert any(caution in line for line in result.cautions)
+
+
+@pytest.mark.parametrize("image", ["pet", "ct"])
+def test_no_lungs_in_view_is_refused(quiet, image):
+    abdomen = between(getattr(quiet, image), -999, -315)
+    with pytest.raises(RefusalError, match=f"no lungs in view on the {image.upper()}"):
+        analyse_study(replace(quiet, **{image: abdomen}))
+
+
+def test_a_threshold_delineation_sets_the_mask_and_the_numbers(demo):
+    analysis = analyse_study(study_of(demo.pet, demo.ct), LesionSettings("suv4"))
+    for lesion in analysis.result.lesions:
+        values = demo.pet.array[analysis.labels.array == lesion.id]
+        assert values.min() >= 4
+        assert lesion.tlg_g == pytest.approx(values.sum() * demo.pet.grid.voxel_ml, rel=1e-5)
+
+
+def test_given_organs_replace_the_network_and_are_checked(demo):
+    study, labels = study_of(demo.pet, demo.ct), demo.organs
+    result = analyse_study(study, organ_labels=labels).result
+    assert result.versions["organs"] == "supplied (Photopeak labels)"
+    assert len(result.lesions) == 2
+    swapped = labels.with_array(np.array([0, 2, 1, 3, 4, 5, 6])[labels.array])
+    for wrong, cause in (
+        (swapped, "mirrored"),
+        (shifted(labels, (0, 0, -170)), "do not lie on"),
+        (demo.ct, "not a label map"),
+    ):
+        with pytest.raises(RefusalError, match=cause):
+            analyse_study(study, organ_labels=wrong)
