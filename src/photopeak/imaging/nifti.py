@@ -6,6 +6,7 @@ from typing import Any
 
 import nibabel
 import numpy as np
+from isal import igzip
 from nibabel.filebasedimages import ImageFileError
 from nibabel.spatialimages import HeaderDataError
 from nibabel.wrapstruct import WrapStructError
@@ -64,7 +65,9 @@ def write_nifti(volume: Volume, path: Path, description: str = "") -> None:
     image.set_qform(affine, "scanner")
     image.header.set_xyzt_units("mm")
     image.header["descrip"] = description
-    nibabel.save(image, path)
+    # ISA-L compresses several times as fast as zlib, which took a third of `photopeak suv`.
+    with igzip.open(path, "wb", 1) if path.suffix == ".gz" else path.open("wb") as stream:
+        stream.write(image.to_bytes())
 
 
 def _grid_of(image: nibabel.Nifti1Image, path: Path) -> Grid:
