@@ -72,9 +72,7 @@ def main():
         out, large = Path(scratch), Path(scratch, "large")
         floor = compare("`analyze`, real study", "analyze", study, out / "real", runs)
         warm = float(subprocess.check_output([sys.executable, "-c", WARM, study, out / "real"]))
-        print(
-            f"| `photopeak.analyze`, second call | {floor:.2f} s | {warm:.2f} s | {warm / floor:.1f} | |"
-        )
+        print(f"| Python, second call | {floor:.2f} s | {warm:.2f} s | {warm / floor:.1f} | |")
         compare("`organs`, real study", "organs", study, out / "organs.nii.gz", runs)
         compare("`suv`, its corrected PET", "suv", study / "pet-ac", out / "a.nii.gz", runs)
         whole_body = arguments.data / "whole-body-pet/dicom/pet"

@@ -8,9 +8,11 @@ import pytest
 from photopeak import RefusalError
 from photopeak.analysis import analyse_study
 from photopeak.imaging.geometry import Grid, Volume
+from photopeak.imaging.organs import is_lung
 from photopeak.imaging.study import Slices
 from photopeak.lung.settings import LesionSettings
 from photopeak.simulation.body import procedural_body
+from photopeak.simulation.insertion import with_balls
 from photopeak.simulation.other_uptake import activate, add_brown_fat
 from photopeak.simulation.physiology import healthy_scene
 from photopeak.simulation.scanner import Scanner, scan
@@ -38,6 +40,12 @@ def between(volume, low_mm, high_mm):
 
 def blanked_above(volume, z_mm, value):
     return volume.with_array(np.where(volume.grid.coordinates_mm()[2] > z_mm, value, volume.array))
+
+
+def zeroed(volume, low_mm, high_mm):
+    array = volume.array.copy()
+    array[volume.grid.box(low_mm, high_mm)] = 0
+    return volume.with_array(array)
 
 
 def shifted(volume, by_mm):
@@ -79,6 +87,14 @@ FAULTS = {
     "PET without apices": (lambda s: {"pet": between(s.pet, -999, -25)}, "PET covers only"),
     "PET without bases": (lambda s: {"pet": between(s.pet, -190, 999)}, "PET covers only"),
     "PET padded": (lambda s: {"pet": blanked_above(s.pet, -40, 0)}, "PET covers only"),
+    "a blank PET slice": (
+        lambda s: {"pet": zeroed(s.pet, (-999, -999, -99), (999, 999, -99))},
+        "PET covers only",
+    ),
+    "a blank PET block": (
+        lambda s: {"pet": zeroed(s.pet, (-90, 0, -110), (-50, 40, -70))},
+        "PET covers only",
+    ),
     "CT without apices": (lambda s: {"ct": between(s.ct, -999, -20)}, "CT does not cover"),
     "CT without bases": (lambda s: {"ct": between(s.ct, -190, 999)}, "CT does not cover"),
     "CT padded": (lambda s: {"ct": blanked_above(s.ct, -40, -1024)}, "CT does not cover"),
@@ -106,6 +122,15 @@ def test_what_forbids_no_findings(quiet, fault):
     assert any(caution in line for line in result.cautions)
 
 
+@pytest.mark.parametrize("x_mm", [-70, 95])
+def test_a_nodule_that_breathing_puts_under_the_diaphragm_is_listed(quiet, x_mm):
+    organs = analyse_study(quiet).organs
+    _, row, column = organs.grid.nearest_voxel((x_mm, 30, 0))
+    floor = organs.grid.to_patient([is_lung(organs.array[:, row, column]).argmax(), row, column])
+    pet, _ = with_balls(quiet.pet, quiet.ct, [Mass(tuple(floor - (0, 0, 10)), 16, suv=11)])
+    assert analyse_study(replace(quiet, pet=pet)).result.findings
+
+
 @pytest.mark.parametrize("image", ["pet", "ct"])
 def test_no_lungs_in_view_is_refused(quiet, image):
     abdomen = between(getattr(quiet, image), -999, -315)
@@ -126,9 +151,12 @@ def test_given_organs_replace_the_network_and_are_checked(demo):
     result = analyse_study(study, organ_labels=labels).result
     assert result.versions["organs"] == "supplied (Photopeak labels)"
     assert len(result.lesions) == 2
+    lower_half = analyse_study(study, organ_labels=between(labels, -999, -105)).result
+    assert any("outside the lungs as outlined" in caution for caution in lower_half.cautions)
     swapped = labels.with_array(np.array([0, 2, 1, 3, 4, 5, 6])[labels.array])
     for wrong, cause in (
         (swapped, "mirrored"),
+        (labels.with_array(is_lung(labels.array) * 1), "one label"),
         (shifted(labels, (0, 0, -170)), "do not lie on"),
         (demo.ct, "not a label map"),
     ):

@@ -1,4 +1,4 @@
-"""The one exception that users are meant to see."""
+"""The one exception that users are meant to see, and helpers for its messages."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,6 +15,11 @@ class RefusalError(Exception):
 
     def __str__(self) -> str:
         return f"{self.cause} {self.remedy}"
+
+
+def shown_name(path: Path | str) -> str:
+    """A file's name need not be valid text, but what names it in a result must be."""
+    return str(path).encode(errors="replace").decode()
 
 
 @contextmanager

@@ -53,6 +53,7 @@ def analyze(
     study = _read_study(path, pet, ct, options)
     if out is not None:
         _check_holds_no_other_study(Path(out), study)
+        _check_spares_inputs(Path(out), pet, ct, organs)
     analysis = analyse_study(
         study,
         settings,
@@ -109,6 +110,16 @@ def _check_holds_no_other_study(out: Path, study: Study) -> None:
             f"{out} holds a {present[0].name} that is not from this study's PET.",
             "Choose another --out, or move those files away.",
         )
+
+
+def _check_spares_inputs(out: Path, *inputs: PathLike | None) -> None:
+    outputs = {(out / name).resolve() for name in OUTPUTS}
+    for path in filter(None, inputs):
+        if Path(path).resolve() in outputs:
+            raise RefusalError(
+                f"{path} is an input, and an output would replace it.",
+                "Rename it, or choose another --out.",
+            )
 
 
 def _write_outputs(analysis: Analysis, out: Path) -> None:

@@ -1,6 +1,7 @@
 import csv
 import json
 import shutil
+from pathlib import Path
 
 import nibabel
 import numpy as np
@@ -84,6 +85,22 @@ def test_the_same_study_is_redone_and_another_is_never_overwritten(
     ):
         done = run(command, tmp_path / "other", "--out", target)
         assert (done.status, "another --out" in done.err) == (2, True)
+    done = run("analyze", demo_folder, "--out", out, "--organs", out / "organs.nii.gz")
+    assert (done.status, "is an input" in done.err) == (2, True)
+    assert contents(out) == before
+
+
+def test_a_failed_move_puts_the_old_outputs_back(outputs, demo_folder, tmp_path, monkeypatch):
+    out = shutil.copytree(outputs, tmp_path / "out")
+    before, replace = contents(out), Path.replace
+
+    def locked(path, target):
+        if path == out / "report.html":
+            raise PermissionError(13, "In use")
+        return replace(path, target)
+
+    monkeypatch.setattr(Path, "replace", locked)
+    assert run("analyze", demo_folder, "--out", out, "--weight", "90").status == 2
     assert contents(out) == before
 
 

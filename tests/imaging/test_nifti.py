@@ -1,3 +1,4 @@
+import gzip
 import tempfile
 from pathlib import Path
 
@@ -52,6 +53,24 @@ def test_a_header_that_claims_too_many_voxels_is_refused(tmp_path):
     header.set_data_shape((5000, 5000, 5000))
     (tmp_path / "a.nii").write_bytes(header.binaryblock + bytes(64))
     with pytest.raises(RefusalError, match="over the limit"):
+        read_nifti(tmp_path / "a.nii")
+
+
+def test_a_flipped_bit_is_caught_by_the_checksum(tmp_path):
+    path = tmp_path / "a.nii.gz"
+    write_nifti(phantom()[0], tmp_path / "a.nii")
+    content = bytearray(gzip.compress((tmp_path / "a.nii").read_bytes(), compresslevel=0))
+    content[2000] ^= 1
+    path.write_bytes(content)
+    with pytest.raises(RefusalError, match="not a readable NIfTI"):
+        read_nifti(path)
+
+
+def test_orientations_that_mirror_each_other_are_refused(tmp_path):
+    image = nibabel.Nifti1Image(np.ones((4, 4, 4), np.float32), np.eye(4))
+    image.set_qform(np.diag([-1, 1, 1, 1]), code=1)
+    nibabel.save(image, tmp_path / "a.nii")
+    with pytest.raises(RefusalError, match="mirror"):
         read_nifti(tmp_path / "a.nii")
 
 

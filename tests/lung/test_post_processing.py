@@ -60,10 +60,21 @@ def test_what_the_blacklist_takes_from_a_tumour_goes_to_review(organ, centre_x, 
         (np.full(GRID.shape, 6), None, 40, 0),
         (1 + bump((31, 1, 1), 3, 5), beside(Organ.NONE), 40, 0),
         (1 + bump((31, 1, 1), 9, 5), beside(Organ.NONE), 40, 1),
-        (1 + bump((31, 1, 1), 9, 5), beside(Organ.NONE), -90, 0),
+        (1 + bump((31, 1, 1), 9, 5), beside(Organ.NONE), -90, 1),
+        (1 + sum(bump((31, y, 1), 9, 4) for y in (-27, 1, 29)), beside(Organ.NONE), -90, 0),
         (1 + bump((31, 1, 1), 9, 5), beside(Organ.HEART), 40, 0),
     ],
-    ids=["nodule", "mass", "tepid", "flat", "mild", "node", "brown fat", "myocardium"],
+    ids=[
+        "nodule",
+        "mass",
+        "tepid",
+        "flat",
+        "mild",
+        "node",
+        "lone focus in fat",
+        "brown fat",
+        "myocardium",
+    ],
 )
 def test_a_focus_must_stand_out_and_more_so_outside_the_lungs(suv, organs, other_hu, count):
     assert len(clear_foci(chest_with(suv, organs, other_hu), NOTHING)) == count

@@ -12,7 +12,7 @@ from photopeak.cli.options import (
     StudyPath,
     with_read_options,
 )
-from photopeak.cli.terminal import print_derivation, stage_progress, warn
+from photopeak.cli.terminal import print_derivation, printable, stage_progress, warn
 from photopeak.imaging.options import ReadOptions
 
 Out = Annotated[Path, typer.Option(help="The NIfTI file to write.")]
@@ -31,7 +31,7 @@ def suv(path: StudyPath, out: Out, *, options: ReadOptions) -> None:
     print_derivation(pet.derivation)
     for line in (*pet.repairs, *pet.notes):
         warn(line)
-    typer.echo(f"Wrote {out}")
+    typer.echo(printable(f"Wrote {out}"))
 
 
 @with_read_options(CHOICE_OPTIONS)
@@ -50,4 +50,4 @@ def organs(
         repairs = write_organs(path, out, models, options)
     for line in repairs:
         warn(line)
-    typer.echo(f"Wrote {out}")
+    typer.echo(printable(f"Wrote {out}"))

@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from photopeak.errors import RefusalError, refusing_unwritable
@@ -23,11 +23,21 @@ def staged(folder: Path) -> Iterator[Path]:
         yield stage
         with refusing_unwritable(folder):
             if existing == folder:
-                for file in sorted(stage.iterdir()):
-                    file.replace(folder / file.name)
+                _move_files(stage, folder, Path(scratch.name))
             else:
                 folder.parent.mkdir(parents=True, exist_ok=True)
                 stage.rename(folder)
+
+
+def _move_files(stage: Path, folder: Path, aside: Path) -> None:
+    """If one cannot be moved, all go back to where they were."""
+    with ExitStack() as undo:
+        for new in sorted(stage.iterdir()):
+            place = folder / new.name
+            if place.exists():
+                undo.callback(place.replace(aside / new.name).replace, place)
+            undo.callback(new.replace(place).unlink)
+        undo.pop_all()
 
 
 def save_volume(volume: Volume, path: Path, description: str) -> None:

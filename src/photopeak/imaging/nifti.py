@@ -6,7 +6,7 @@ from typing import Any
 
 import nibabel
 import numpy as np
-from isal import igzip
+from isal import igzip, isal_zlib
 from nibabel.filebasedimages import ImageFileError
 from nibabel.spatialimages import HeaderDataError
 from nibabel.wrapstruct import WrapStructError
@@ -18,9 +18,9 @@ from photopeak.imaging.limits import check_grid
 _RAS_TO_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
 _REVERSED_AXES = [2, 1, 0, 3]
 _MM_PER_UNIT = {"meter": 1000.0, "micron": 0.001}
-_UNREADABLE = (
+_UNREADABLE: tuple[type[Exception], ...] = (
     *(ImageFileError, HeaderDataError, WrapStructError),
-    *(OSError, EOFError, ValueError, KeyError, zlib.error),
+    *(OSError, EOFError, ValueError, KeyError, zlib.error, isal_zlib.error),
 )
 _EXPORT_AGAIN = "Export it again as a 3D .nii or .nii.gz file."
 
@@ -35,7 +35,9 @@ def read_nifti(path: Path) -> Volume:
             raise ImageFileError("it is in another format")
         grid = _grid_of(image, path)
         check_grid(grid, str(path))
-        array = np.asarray(image.dataobj).reshape(grid.shape[::-1]).T
+        with _opened(path, "rb") as stream:
+            array = np.asarray(type(image).from_stream(stream).dataobj).reshape(grid.shape[::-1]).T
+            stream.read(1)  # gzip tests its checksum only at the very end
         if array.dtype.kind not in "iuf":
             raise HeaderDataError(f"its voxels are of type {array.dtype}")
     except _UNREADABLE as error:
@@ -65,9 +67,13 @@ def write_nifti(volume: Volume, path: Path, description: str = "") -> None:
     image.set_qform(affine, "scanner")
     image.header.set_xyzt_units("mm")
     image.header["descrip"] = description
-    # ISA-L compresses several times as fast as zlib, which took a third of `photopeak suv`.
-    with igzip.open(path, "wb", 1) if path.suffix == ".gz" else path.open("wb") as stream:
+    with _opened(path, "wb") as stream:
         stream.write(image.to_bytes())
+
+
+def _opened(path: Path, mode: str) -> Any:
+    """ISA-L is several times as fast as zlib, which took a third of `photopeak suv`."""
+    return igzip.open(path, mode, 1) if path.suffix == ".gz" else path.open(mode)
 
 
 def _grid_of(image: nibabel.Nifti1Image, path: Path) -> Grid:
@@ -77,6 +83,12 @@ def _grid_of(image: nibabel.Nifti1Image, path: Path) -> Grid:
         raise RefusalError(
             f"{path} states no orientation (sform and qform are unset), so left could be right.",
             "Export it again with its orientation.",
+        )
+    forms = (image.get_sform(coded=True)[0], image.get_qform(coded=True)[0])
+    if len({np.linalg.det(form) > 0 for form in forms if form is not None}) > 1:
+        raise RefusalError(
+            f"{path} states two orientations, its sform and qform, that mirror each other.",
+            "Export it again with the true one.",
         )
     affine = _RAS_TO_LPS @ image.affine[:, _REVERSED_AXES]
     affine[:3] *= _MM_PER_UNIT.get(image.header.get_xyzt_units()[0], 1.0)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from photopeak.errors import shown_name
 from photopeak.imaging.geometry import Volume
 from photopeak.imaging.nifti import read_nifti
 from photopeak.imaging.organs import AIR_HU
@@ -22,7 +23,9 @@ def read_nifti_study(pet_path: Path, ct_path: Path) -> Study:
         pet=pet.with_array(pet.array.astype(np.float32, copy=False)),
         ct=ct,
         info=StudyInfo(
-            fingerprint=volume_fingerprint(pet), pet_series=pet_path.name, ct_series=ct_path.name
+            fingerprint=volume_fingerprint(pet),
+            pet_series=shown_name(pet_path.name),
+            ct_series=shown_name(ct_path.name),
         ),
         suv=SuvDerivation(rule="The NIfTI file's values were taken to be body-weight SUV of FDG"),
         repairs=(*pet_repairs, *ct_repairs),
@@ -43,5 +46,6 @@ def _finite(volume: Volume, fill: float, path: Path) -> tuple[Volume, list[str]]
     """Some tools write NaN outside the field of view."""
     if volume.array.dtype.kind != "f" or (finite := np.isfinite(volume.array)).all():
         return volume, []
-    note = f"{path.name}: {finite.size - finite.sum():,} voxels are not numbers; read as {fill:g}."
+    count = finite.size - finite.sum()
+    note = f"{shown_name(path.name)}: {count:,} voxels are not numbers; read as {fill:g}."
     return volume.with_array(np.where(finite, volume.array, fill)), [note]

@@ -4,6 +4,7 @@ import numpy as np
 from scipy import ndimage
 
 from photopeak.imaging.geometry import Array, Volume
+from photopeak.imaging.masks import body_mask
 from photopeak.imaging.organs import Organ, is_lung
 from photopeak.imaging.resampling import resample
 from photopeak.imaging.study import Study
@@ -17,6 +18,7 @@ _POOREST_MATCH = 0.7
 _SMALLEST_LUNG_ML = 300.0
 _CLEARANCE_SLICES = 2
 _BLANK_RANGE_HU = 200
+_UNLABELLED_LUNG_ML = 25.0
 
 
 def find_cautions(study: Study, ct: Volume, organs: Volume, references: References) -> list[str]:
@@ -24,6 +26,7 @@ def find_cautions(study: Study, ct: Volume, organs: Volume, references: Referenc
     checks = (
         _lungs_found(organs),
         _ct_coverage(ct, organs),
+        _unlabelled_lung(ct, organs),
         _pet_coverage(study.pet, organs),
         _missing_slices(study, organs),
         _calibration(references),
@@ -33,10 +36,12 @@ def find_cautions(study: Study, ct: Volume, organs: Volume, references: Referenc
 
 
 def lung_seen_by_pet(pet: Volume, organs: Volume) -> Array:
-    """A PET that was padded to the CT's size is zero where it has no data."""
-    inside = resample(pet.with_array(np.broadcast_to(True, pet.grid.shape)), organs.grid).array > 0
-    has_counts = ndimage.maximum_filter(resample(pet, organs.grid).array > 0, (1, 11, 11))
-    return np.asarray(is_lung(organs.array) & inside & has_counts)
+    """A PET is zero where it was padded, or where a slice or a block of it was lost."""
+    pet = pet.upright()
+    has_counts = pet.array.any(axis=(1, 2), keepdims=True)
+    slices = resample(pet.with_array(np.broadcast_to(has_counts, pet.grid.shape)), organs.grid)
+    nearby = ndimage.maximum_filter(resample(pet, organs.grid).array > 0, (1, 7, 7))
+    return np.asarray(is_lung(organs.array) & (slices.array > 0.99) & nearby)
 
 
 def _lungs_found(organs: Volume) -> str:
@@ -57,6 +62,20 @@ def _ct_coverage(ct: Volume, organs: Volume) -> str:
     needed = has_image[slices[0] : slices[-1] + 1 + 2 * _CLEARANCE_SLICES]
     at_the_side = lungs[:, [0, -1]].any() or lungs[:, :, [0, -1]].any()
     return "The CT does not cover the lungs wholly." if at_the_side or not needed.all() else ""
+
+
+def _unlabelled_lung(ct: Volume, organs: Volume) -> str:
+    """Air that is open to the lungs, and wider than the trachea, was not searched."""
+    box = ct.grid.box_of(is_lung(organs.array), 60)
+    hu, lungs = ct.array[box], is_lung(organs.array[box])
+    spaces, count = ndimage.label((hu < -650) & body_mask(ct.array)[box])
+    is_lungs = np.bincount(spaces[lungs], minlength=count + 1) * ct.grid.voxel_ml > 100
+    unlabelled = is_lungs[spaces] & (spaces > 0) & ~lungs
+    wide = ndimage.maximum_filter(ndimage.minimum_filter(unlabelled, (1, 7, 7)), (1, 7, 7))
+    volume_ml = wide.sum() * ct.grid.voxel_ml
+    if volume_ml < _UNLABELLED_LUNG_ML:
+        return ""
+    return f"{volume_ml:.0f} mL of air in the chest lies outside the lungs as outlined."
 
 
 def _pet_coverage(pet: Volume, organs: Volume) -> str:

@@ -29,10 +29,11 @@ _LEVELS = (0.85, 0.7, 0.4)
 _SURROUNDINGS_MM = (7, 15)
 _REACH_MM = 70
 _CHEST_WALL_MM = 20
-_DIAPHRAGM_MM = 10
+_DIAPHRAGM_MM = 16
 _FAINT_SUV, _FAINT_TOP_ML = 2.2, 0.8
-_GUT_SUV = 9.0
+_GUT_SUV, _GUT_ML = 9.0, 15.0
 _FAT_HU = -40
+_BROWN_FAT_FOCI, _BROWN_FAT_SUV = 3, 20.0
 
 
 def clear_foci(chest: Chest, explained: Array) -> list[Candidate]:
@@ -63,7 +64,9 @@ def clear_foci(chest: Chest, explained: Array) -> list[Candidate]:
                     foci.append(Candidate(outline, outline, bar.reason))
                 outline.paint(taken, True)
                 break
-    return foci
+    # Brown fat comes in many patches. One or two foci in fat may be nodes.
+    in_fat = [focus for focus in foci if _may_be_brown_fat(smooth, focus.avid)]
+    return [focus for focus in foci if focus not in in_fat or len(in_fat) < _BROWN_FAT_FOCI]
 
 
 def _under_diaphragm(chest: Chest) -> Array:
@@ -121,13 +124,18 @@ def _is_broad(chest: Chest, summit: tuple[int, ...]) -> bool:
 
 
 def _is_normal(chest: Chest, summit: tuple[int, ...], outline: Region, abdomen: Array) -> bool:
-    """Myocardium, a displaced liver or gut, brown fat, or an opacity no warmer than blood."""
+    """Myocardium, a stretch of gut, or an opacity no warmer than blood."""
     peak, organs = chest.suv[summit], outline.of(chest.organs)
     if np.mean(organs == Organ.HEART) > 0.35:
         return True
     if peak < _FAINT_SUV and _is_broad(chest, summit):
         return True
-    if peak < _GUT_SUV and outline.of(abdomen).mean() > 0.6 and chest.organs[summit] != Organ.LIVER:
-        return True
+    is_below = outline.of(abdomen).mean() > 0.6 and chest.organs[summit] != Organ.LIVER
+    # A compact focus there may be a nodule at the lung base, displaced by breathing.
+    return bool(is_below and peak < _GUT_SUV and chest.volume_ml(outline) > _GUT_ML)
+
+
+def _may_be_brown_fat(chest: Chest, outline: Region) -> bool:
     clear_of_lung = np.median(outline.of(chest.lung_distance_mm)) > 6
-    return bool(clear_of_lung and -200 < np.median(outline.of(chest.hu)) < _FAT_HU)
+    is_fat = -200 < np.median(outline.of(chest.hu)) < _FAT_HU
+    return bool(clear_of_lung and is_fat and outline.of(chest.suv).max() < _BROWN_FAT_SUV)

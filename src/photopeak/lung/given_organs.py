@@ -6,7 +6,7 @@ import numpy as np
 
 from photopeak.errors import RefusalError
 from photopeak.imaging.geometry import Array, Volume
-from photopeak.imaging.masks import centroid_mm
+from photopeak.imaging.masks import body_mask, centroid_mm
 from photopeak.imaging.organs import Organ, is_lung
 from photopeak.imaging.resampling import resample_labels
 
@@ -34,15 +34,13 @@ def given_organs(labels: Volume, ct: Volume) -> tuple[Volume, str]:
             "The lungs in --organs are absent, or do not lie on this CT's lungs.",
             "Give this study's `photopeak organs` output, or TotalSegmentator's with --ml.",
         )
-    right, left = organs == Organ.RIGHT_LUNG, organs == Organ.LEFT_LUNG
-    if (
-        right.any()
-        and left.any()
-        and centroid_mm(right, ct.grid)[0] > centroid_mm(left, ct.grid)[0]
-    ):
+    x, _, _ = ct.grid.coordinates_mm()
+    is_left = x > centroid_mm(body_mask(ct.array) | lungs, ct.grid)[0]
+    misplaced = np.where(is_left, organs == Organ.RIGHT_LUNG, organs == Organ.LEFT_LUNG)
+    if misplaced.sum() > 0.3 * lungs.sum():
         raise RefusalError(
-            "The right lung in --organs lies on the patient's left.",
-            "The label map is mirrored: export it again with its orientation.",
+            "The lungs in --organs are on the wrong sides: mirrored, or both under one label.",
+            "Label the right lung 1 and the left 2, and export the map with its orientation.",
         )
     return ct.with_array(organs), name
 

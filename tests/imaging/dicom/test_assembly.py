@@ -111,6 +111,16 @@ def test_uneven_gaps_use_the_true_positions(tmp_path):
     assert "uneven" in reading.repairs[0]
 
 
+def test_one_uneven_gap_leaves_the_other_slices_untouched(tmp_path):
+    pet, _ = phantom_images()
+    intact = read_dicom_pet(save(tmp_path, pet)).volume
+    for image in pet[:2]:
+        image.ImagePositionPatient[2] -= 1.5
+    moved = read_dicom_pet(save(tmp_path, pet)).volume
+    assert np.array_equal(moved.array[2:], intact.array[2:])
+    np.testing.assert_allclose(moved.grid.affine, intact.grid.affine, atol=1e-9)
+
+
 def test_strays_and_repeats_are_left_out_with_a_note(tmp_path):
     pet, _ = phantom_images()
     localizer = edited(pet[:1], ImageOrientationPatient=[1, 0, 0, 0, 0, -1])
@@ -180,6 +190,8 @@ def test_the_tracer_must_be_fdg(tmp_path):
     assert not read(Radiopharmaceutical="18F-Fludeoxyglucose").notes
     assert "taken to be FDG" in read(Radiopharmaceutical="").notes[0]
     with pytest.raises(RefusalError, match="PSMA"):
-        read(Radiopharmaceutical="F18-PSMA-1007")
+        read(Radiopharmaceutical="F18-PSMA-1007", RadiopharmaceuticalCodeSequence=coded)
+    with pytest.raises(RefusalError, match="PSMA"):
+        read(Radiopharmaceutical="", SeriesDescription="PSMA WB AC")
     with pytest.raises(RefusalError, match="not fluorine-18"):
         read(Radiopharmaceutical="", RadionuclideHalfLife=4057.7)

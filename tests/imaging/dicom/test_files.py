@@ -17,7 +17,7 @@ def test_strays_links_and_files_without_a_preamble(tmp_path):
     (folder / "0-000").write_bytes((folder / "0-000").read_bytes()[132:])
     (folder / "loop").symlink_to(tmp_path)
     (folder / "dangling").symlink_to(tmp_path / "nowhere")
-    for name, content in (("notes.txt", b"hello"), ("empty", b""), ("._0.dcm", b"\0\5\26\7")):
+    for name, content in (("notes.txt", b"hello"), ("viewer.zip", b""), ("._0.dcm", b"\0\5\26\7")):
         (folder / name).write_bytes(content)
     reading = read_dicom_pet(tmp_path)
     assert reading.volume.grid.shape[0] == len(PET)

@@ -75,6 +75,17 @@ def test_what_does_not_make_a_study_is_refused(tmp_path, series, cause):
         read_dicom_study(save(tmp_path, *series))
 
 
+@pytest.mark.parametrize("description", ["PET AC nach Lasix", "WB AC (NaCl)", "PET no access"])
+def test_words_that_only_look_like_nac(tmp_path, description):
+    folder = save(tmp_path, edited(PET, SeriesDescription=description), CT)
+    assert description in read_dicom_study(folder).info.pet_series
+
+
+def test_a_pet_and_its_ct_filed_as_two_studies(tmp_path):
+    folder = save(tmp_path, PET, edited(CT, StudyInstanceUID="1.2.3"))
+    assert read_dicom_study(folder).info.study_uid == PET[0].StudyInstanceUID
+
+
 def test_a_ct_alone_can_be_read(tmp_path):
     assert read_dicom_ct(save(tmp_path, CT)).volume.array.min() == -1000
 

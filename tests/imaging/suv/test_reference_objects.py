@@ -120,6 +120,9 @@ def test_repairs_are_made_and_recorded(dro, read, check, name, tags, repair):
         {"TimezoneOffsetFromUTC": "+1100"},
         {"RadiopharmaceuticalStartDateTime": "20250101"},
         {"SeriesDate": "20240606"},
+        {"SeriesDate": "00010101", "AcquisitionDate": "00010101", "StudyDate": "00010101"},
+        {"RadiopharmaceuticalStartDateTime": "00010101100000"},
+        {"RadiopharmaceuticalStartDateTime": "20250101000000"},
         {"SeriesDate": "", "AcquisitionDate": "", "StudyDate": ""},
         {"SeriesTime": "120000", "FrameReferenceTime": 0},
         {"SeriesTime": None, "FrameReferenceTime": 0},
@@ -145,6 +148,19 @@ def test_private_start_times_need_no_creator_and_no_right_date(
 ):
     images = dro("0_0", Manufacturer=maker, SeriesTime="113000", AcquisitionTime="113000")
     check(read(with_private(images, tag, "DT", "20241209110000.00"), syntax))
+
+
+@pytest.mark.parametrize("text", ["ANONYMIZED", "19000101000000", "20250101140000"])
+def test_a_private_time_that_cannot_be_the_scans_is_passed_over(dro, read, check, text):
+    pet = read(with_private(dro("0_0", Manufacturer="GE"), GE_START, "LO", text))
+    check(pet)
+    assert "ignored it" in pet.repairs[0]
+
+
+def test_the_scanners_normalisation_is_undone_with_the_headers_sex_and_height(dro, read, check):
+    pet = read(dro("2_1"), sex="F", height_cm=160)
+    check(pet)
+    assert "SUL only" in pet.notes[0]
 
 
 def test_another_makers_private_tag_is_ignored(dro, read, check):
@@ -188,6 +204,9 @@ def test_an_unusual_uptake_time_gets_a_note(dro, read, check):
 def test_enhanced_pet(dro, read, check):
     at_eleven = {"DecayCorrected": "YES", "DecayCorrectionDateTime": "20250101110000"}
     check(read(enhanced(dro("1_0", SeriesTime="120000"), **at_eleven)))
+    at_ten = read(enhanced(dro("3_1"), **at_eleven | {"DecayCorrectionDateTime": "20250101100000"}))
+    check(at_ten)
+    assert at_ten.derivation.uptake_minutes == 60
     check(read(enhanced(dro("3_4"), DecayCorrected="NO")))
     check(
         read(enhanced(dro("2_1"), unit="g/ml{SUVlbm}")), times=(77 - 128 * 0.16) / (77 - 120 * 0.16)

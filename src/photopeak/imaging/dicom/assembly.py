@@ -59,7 +59,12 @@ def assemble(series: Series, scales: list[tuple[float, float]]) -> Assembly:
     if len(rows) != len(frames) or not np.array_equal(rows, np.arange(len(rows))):
         array = _interpolated(array, rows)
         problem = f"slices are missing in {len(gaps)} place(s)" if gaps else "the gaps are uneven"
-        repairs.append(f"{label}: {problem}; interpolated between the true positions.")
+        repairs.append(
+            f"{label}: {problem}; {np.count_nonzero(rows % 1)} slice(s) were interpolated "
+            "between the true positions, which flattens any peak in them."
+        )
+    if (stated := frames[0].number("NumberOfSlices") or 0) > len(rows):
+        repairs.append(f"{label}: has {len(frames)} of the {stated:g} slices that it states.")
     centres = positions + (np.array(stack.size) - 1) / 2 @ stack.steps_mm
     slices = Slices(
         normal=tuple(stack.normal),
@@ -90,16 +95,25 @@ def _layout(
         )
     lattice = np.concatenate([[0], multiples.cumsum()])
     step = depths[-1] / lattice[-1]
-    if np.abs(depths - lattice * step).max() <= max(_JITTER * step, 0.11):
-        knots, count = lattice, int(lattice[-1]) + 1
+    tolerance_mm = max(_JITTER * typical, 0.11)
+    if np.abs(depths - lattice * step).max() <= tolerance_mm:
+        knots = lattice
     else:
-        count = round(depths[-1] / max(gaps.min(), typical / 2)) + 1
-        step = depths[-1] / (count - 1)
-        knots = depths / step
+        # The longest evenly spaced run keeps its own voxels, and sets the grid for the rest.
+        runs = np.split(
+            np.arange(len(gaps)), np.flatnonzero(np.abs(np.diff(gaps)) > tolerance_mm) + 1
+        )
+        run = max(runs, key=lambda indices: gaps[indices].sum() * (len(indices) > 1))
+        step = max(gaps[run].mean(), typical / 2)
+        knots = (depths - depths[run[0]]) / step
+        is_on_grid = np.abs(knots - np.rint(knots)) <= min(tolerance_mm, gaps.min() / 3) / step
+        knots = np.where(is_on_grid, np.rint(knots), knots)
+    indices = np.arange(np.ceil(knots[0]), np.floor(knots[-1]) + 1)
+    origin = positions[0] + along * step * (indices[0] - knots[0])
     affine = np.eye(4)
-    affine[:3] = np.column_stack([along * step, *stack.steps_mm, positions[0]])
-    rows = np.interp(np.arange(count), knots, np.arange(len(frames)))
-    return Grid((count, *stack.size), affine), rows
+    affine[:3] = np.column_stack([along * step, *stack.steps_mm, origin])
+    rows = np.interp(indices, knots, np.arange(len(frames)))
+    return Grid((len(rows), *stack.size), affine), rows
 
 
 def _gaps(frames: list[Frame], depths: Array) -> list[int]:

@@ -10,7 +10,7 @@ from itertools import islice
 from pathlib import Path
 from typing import IO
 
-from photopeak.errors import RefusalError
+from photopeak.errors import RefusalError, shown_name
 from photopeak.imaging.limits import MAX_FILES, MAX_UNPACKED_BYTES
 
 
@@ -37,7 +37,9 @@ def files_under(path: Path) -> Iterator[list[File]]:
         path = path.parent
     root = path if path.is_dir() else path.parent
     with ExitStack() as open_zips:
-        found = (file for item in _walk(path) for file in _contents(item, root, open_zips))
+        found = (
+            file for item in _walk(path) for file in _contents(item, root, item == path, open_zips)
+        )
         files = list(islice(found, MAX_FILES + 1))
         if len(files) > MAX_FILES:
             raise RefusalError(
@@ -64,11 +66,14 @@ def _refuse_folder(error: OSError) -> None:
     raise RefusalError(f"Cannot list {error.filename}: {error.strerror}.", "Check its permissions.")
 
 
-def _contents(path: Path, root: Path, open_zips: ExitStack) -> list[File]:
-    file = File(str(path.relative_to(root)), lambda: path.open("rb"))
+def _contents(path: Path, root: Path, was_given: bool, open_zips: ExitStack) -> list[File]:
+    file = File(shown_name(path.relative_to(root)), lambda: path.open("rb"))
     if path.suffix.lower() != ".zip" or path.name.startswith("._"):
         return [file]
     try:
+        with file.open() as stream:
+            if not was_given and stream.read(2) != b"PK":
+                return [file]
         archive = open_zips.enter_context(zipfile.ZipFile(path))
     except (zipfile.BadZipFile, OSError, ValueError, NotImplementedError) as error:
         raise file.damaged(error) from None
@@ -78,5 +83,7 @@ def _contents(path: Path, root: Path, open_zips: ExitStack) -> list[File]:
             f"{file.name} unpacks to over {MAX_UNPACKED_BYTES // 10**9} GB.", "Zip one study alone."
         )
     if any(entry.flag_bits & 1 for entry in entries):
+        if not was_given:
+            return [file]
         raise RefusalError(f"{file.name} has a password.", "Unpack it, and give the folder.")
     return [File(f"{file.name}/{e.filename}", partial(archive.open, e)) for e in entries]

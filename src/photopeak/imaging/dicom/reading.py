@@ -18,7 +18,7 @@ from photopeak.imaging.geometry import Volume
 from photopeak.imaging.options import ReadOptions
 from photopeak.imaging.plausibility import check_is_hu, check_is_suv
 from photopeak.imaging.study import Slices, Study, StudyInfo, SuvDerivation, fingerprint_of
-from photopeak.imaging.suv.clock import parse_date
+from photopeak.imaging.suv.clock import UNDATED, parse_date
 from photopeak.imaging.suv.conversion import Conversion, convert_to_suv
 from photopeak.imaging.suv.inputs import Inputs
 from photopeak.imaging.suv.tracer import check_is_fdg, tracer_names
@@ -155,4 +155,4 @@ def _age_years(series: Series) -> int | None:
     except ValueError:
         return None
     years = seen.year - born.year - ((seen.month, seen.day) < (born.month, born.day))
-    return years if years >= 0 else None
+    return years if years >= 0 and UNDATED not in (born, seen) else None

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import permutations
 
 from photopeak.errors import RefusalError
 from photopeak.imaging.dicom.series import Series
@@ -12,7 +13,7 @@ from photopeak.imaging.suv.units import units_problem
 
 _FEWEST_SLICES = 3
 _UNCORRECTED = re.compile(
-    r"(?<![a-z])(nac|no[ _-]?ac|non[ _-]?ac|un[ _-]?corr|no[nt]?[ _-]?(att|corr))", re.IGNORECASE
+    r"(?<![a-z])((nac|non?[ _-]?ac)(?![a-z])|un[ _-]?corr|no[nt]?[ _-]?(att|corr))", re.IGNORECASE
 )
 _SHARP_KERNEL = re.compile(r"lung|bone|sharp|edge|^[a-z]{1,2}[5-9]\d|^y[a-d]$|^fc[358]\d", re.I)
 _TIME_TAGS = ("TemporalPositionIndex", "TriggerTime", "FrameReferenceTime", "AcquisitionTime")
@@ -32,13 +33,14 @@ class Selection:
     passed_over: dict[Series, str] = field(default_factory=dict)
 
     def choose_pet(self) -> Series:
-        usable = self._usable("PT", self.options.pet_series, _pet_problem)
+        named = self.options.pet_series
+        usable = self._usable("PT", named, lambda pet: _pet_problem(pet, bool(named)))
         frames_with_ct = {_space(one) for one in self.series if one.modality == "CT"}
         return self._best(
             usable,
             (lambda s: _space(s) in frames_with_ct, 0, "no CT shares its frame of reference"),
-            (_is_original, 0, "derived from another series"),
             (lambda s: _length_mm(s) / max(map(_length_mm, usable)), 0.35, "covers much less"),
+            (_is_original, 0, "derived from another series"),
         )
 
     def choose_ct(self, pet: Series | None) -> Series:
@@ -114,7 +116,19 @@ def group_studies(series: list[Series]) -> dict[str, list[Series]]:
     studies: dict[str, list[Series]] = {}
     for one in sorted(series, key=lambda s: (s.text("StudyDate"), s.text("StudyInstanceUID"))):
         studies.setdefault(one.text("StudyInstanceUID"), []).append(one)
+    # Some sites file a scan's PET and CT as two studies. Their frame of reference joins them.
+    for (_, pets), (uid, cts) in permutations(list(studies.items()), 2):
+        if uid in studies and _lone_spaces(pets, "PT") & _lone_spaces(cts, "CT"):
+            pets.extend(studies.pop(uid))
     return studies
+
+
+def _lone_spaces(study: list[Series], modality: str) -> set[tuple[str, str]]:
+    """The patients and frames of reference of a study whose scans are all of this modality."""
+    scans = [one for one in study if one.modality in _NAME and _space(one)]
+    if any(one.modality != modality for one in scans):
+        return set()
+    return {(one.text("PatientID"), _space(one)) for one in scans}
 
 
 def choose_study(series: list[Series], options: ReadOptions) -> Selection:
@@ -157,11 +171,11 @@ def _volume_problem(series: Series) -> str:
     return "dynamic or gated: several time frames" if 2 * len(over_time) > len(stack.places) else ""
 
 
-def _pet_problem(series: Series) -> str:
+def _pet_problem(series: Series, was_named: bool) -> str:
     header = series.header
     if kinds := {"DYNAMIC", "GATED"} & {*header.terms("SeriesType"), *header.terms("ImageType")}:
         return f"{min(kinds).lower()}, not static"
-    if _UNCORRECTED.search(series.text("SeriesDescription")):
+    if not was_named and _UNCORRECTED.search(series.text("SeriesDescription")):
         return "its description says that it is not attenuation-corrected"
     corrections = header.terms("CorrectedImage")
     if (corrections and "ATTN" not in corrections) or header.text("AttenuationCorrected") == "NO":

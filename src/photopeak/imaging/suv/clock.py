@@ -8,6 +8,8 @@ from photopeak.imaging.dicom.header import Header, Key
 # Old scanners write colons in times and dots in dates. An hour alone is valid, if rare.
 _CLOCK = r"(\d\d)(?::?(\d\d)(?::?(\d\d(?:\.\d*)?))?)?"
 _DAY = r"(\d{4})[.-]?(\d\d)[.-]?(\d\d)"
+UNDATED = date(1900, 1, 2)
+"""Stands for a date that is absent, or is an anonymiser's placeholder such as 00010101."""
 _OFFSET = r"([+-]\d{4})?"
 
 
@@ -24,9 +26,9 @@ def parse_time(text: str) -> time:
 
 def parse_date(text: str) -> date:
     match = re.fullmatch(_DAY, text)
-    if not match or not 1800 < int(match[1]) < 9000:
+    if not match:
         raise ValueError(text)
-    return date(*map(int, match.groups()))
+    return date(*map(int, match.groups())) if 1800 < int(match[1]) < 9000 else UNDATED
 
 
 def parse_moment(text: str, local_offset: str = "") -> datetime | None:

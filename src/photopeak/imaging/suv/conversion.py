@@ -114,6 +114,8 @@ def _per_activity(inputs: Inputs) -> list[float]:
     if max(uptakes_s) > 10 * half_life_s:
         raise inputs.frames[times.index(max(times))].invalid("AcquisitionTime", "is too late")
     inputs.record("Uptake time", min(uptakes_s) / 60, "reference time - injection time", "min")
+    if min(uptakes_s) < 1:  # corrected to the injection, as Enhanced PET may be
+        _record_uptake_if_known(inputs)
     return [undecayed * 2 ** (uptake_s / half_life_s) for uptake_s in uptakes_s]
 
 
@@ -144,20 +146,27 @@ def _from_stored_suv(inputs: Inputs, units: str, suv_type: str) -> tuple[str, li
         if inputs.options.weight_kg and scanner_weight_kg:
             correction = inputs.needed("weight_kg") / scanner_weight_kg
             return f"{rule}, x supplied weight / recorded weight", [f * correction for f in factors]
+        if inputs.options.weight_kg:
+            inputs.notes.append(
+                "--weight does not change SUV: the scanner's weight is not recorded."
+            )
         return rule, factors
     if units == "GML" and suv_type not in MASS_TYPES:
         raise inputs.frames[0].invalid("SUVType", f"is {suv_type}, which units of GML cannot be")
     weight_kg, height_cm = inputs.needed("weight_kg"), inputs.needed("height_cm")
     # Undoing the scanner's normalisation takes the size that the scanner was told.
     size = (scanner_weight_kg or weight_kg, inputs.recorded("height_cm") or height_cm)
+    if size[1] != height_cm or (inputs.recorded_sex or inputs.sex) != inputs.sex:
+        inputs.notes.append(
+            "The height or sex supplied changes SUL only: the scanner used the header's."
+        )
     if units == "CM2ML":
         name, divisor = "body surface area", 10 * body_surface_m2(*size)
         inputs.record("Body surface area", divisor / 10, "Du Bois", "m²")
     else:
-        name, divisor = (
-            f"{suv_type} mass",
-            normalising_mass_kg(suv_type, *size, inputs.needed_sex()),
-        )
+        sex = inputs.needed_sex()
+        name = f"{suv_type} mass"
+        divisor = normalising_mass_kg(suv_type, *size, inputs.recorded_sex or sex)
         if divisor <= 0:
             raise RefusalError(
                 f"The {name} for {size[0]:g} kg and {size[1]:g} cm is not positive.",

@@ -75,7 +75,8 @@ def _from_header(inputs: Inputs) -> tuple[datetime | time, str]:
             clock = read_time(next(d for d in inputs.doses if d.text(_CLOCK_TAG)), _CLOCK_TAG)
     except RefusalError as refusal:
         raise RefusalError(refusal.cause, _SUPPLY) from None
-    if moment is not None:
+    # Beside a clock time, midnight exactly is what an anonymiser left of the other tag.
+    if moment is not None and (clock is None or moment.time() != time()):
         if clock is not None and f"{clock:%H:%M}" != f"{moment:%H:%M}":
             inputs.notes.append(
                 f"The header gives two injection times: {moment:%H:%M}, which was used, "

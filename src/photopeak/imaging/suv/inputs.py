@@ -64,15 +64,23 @@ class Inputs:
         return (getattr(self.options, quantity) or self.recorded(quantity)) is not None
 
     @cached_property
-    def sex(self) -> str:
+    def recorded_sex(self) -> str:
         """M, F, O, or empty."""
-        sex = (self.options.sex or agreed_text(self.frames, "PatientSex")).upper()
+        sex = agreed_text(self.frames, "PatientSex").upper()
         return sex if sex in ("M", "F", "O") else ""
+
+    @property
+    def sex(self) -> str:
+        return (self.options.sex or self.recorded_sex).upper()
 
     def needed_sex(self) -> str:
         if not self.sex:
             raise RefusalError(f"{tag_name('PatientSex')} is missing.", "Supply it with --sex.")
         self.record("Sex", self.sex, "--sex" if self.options.sex else tag_name("PatientSex"))
+        if self.options.sex:
+            self.repairs.append(
+                f"Sex set to {self.sex}; the header has {self.recorded_sex or 'none'}."
+            )
         return self.sex
 
     def _from_header(self, quantity: str) -> tuple[float, str]:

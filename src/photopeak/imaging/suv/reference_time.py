@@ -1,17 +1,24 @@
 """The moment at which a PET image's activity holds."""
 
 import math
-from datetime import date, datetime, timedelta
+from contextlib import suppress
+from datetime import datetime, timedelta
 
 from photopeak.errors import RefusalError
 from photopeak.imaging.dicom.header import Header, agreed_text, tag_name
-from photopeak.imaging.suv.clock import nearest_with_clock, read_date, read_moment, read_time
+from photopeak.imaging.suv.clock import (
+    UNDATED,
+    nearest_with_clock,
+    read_date,
+    read_moment,
+    read_time,
+)
 from photopeak.imaging.suv.inputs import Inputs
 
 _PRIVATE_START = {"SIEMENS": 0x00711022, "GE": 0x0009100D}
 _SERIES_TIME_TOLERANCE = timedelta(seconds=5)
 _LONGEST_SCAN = timedelta(hours=6)
-_UNDATED = date(1900, 1, 2)
+_PRIVATE_TIME_TOLERANCE = timedelta(minutes=90)
 _EXPORT_AGAIN = "Export the series again with its timing tags."
 
 
@@ -75,15 +82,9 @@ def start_time(inputs: Inputs, half_life_s: float) -> tuple[datetime, str]:
     maker = agreed_text(inputs.frames, "Manufacturer").upper()
     for vendor, tag in _PRIVATE_START.items():
         is_theirs = maker.startswith(vendor) or (vendor == "SIEMENS" and vendor in maker)
-        if is_theirs and agreed_text(inputs.frames, tag):
-            private, near = _first_moment(inputs, tag, offset), min(times, default=series_time)
-            if private and near:
-                moment = nearest_with_clock(private.time(), near)
-                if moment != private:
-                    inputs.repairs.append(
-                        f"The date in {tag_name(tag)} is not the scan's; kept its clock time."
-                    )
-                return moment, f"the scanner's {tag_name(tag)}"
+        near = min(times, default=series_time)
+        if is_theirs and near and (private := _private_start(inputs, tag, near)):
+            return private, f"the scanner's {tag_name(tag)}"
     if not times:
         raise RefusalError(
             f"{tag_name('AcquisitionTime')} is missing, so the scan's start cannot be checked.",
@@ -104,6 +105,23 @@ def start_time(inputs: Inputs, half_life_s: float) -> tuple[datetime, str]:
     return moment, "acquisition time + mean count time - frame reference time"
 
 
+def _private_start(inputs: Inputs, tag: int, near: datetime) -> datetime | None:
+    if not agreed_text(inputs.frames, tag):
+        return None
+    stated = moment = None
+    with suppress(RefusalError):
+        stated = _first_moment(inputs, tag, local_offset(inputs))
+        moment = stated and nearest_with_clock(stated.time(), near)
+    if moment is None or abs(moment - near) > _PRIVATE_TIME_TOLERANCE:
+        inputs.repairs.append(f"The time in {tag_name(tag)} does not fit the scan; ignored it.")
+        return None
+    if moment != stated:
+        inputs.repairs.append(
+            f"The date in {tag_name(tag)} is not the scan's; kept its clock time."
+        )
+    return moment
+
+
 def _first_moment(inputs: Inputs, key: str | int, offset: str) -> datetime | None:
     return read_moment(next(frame for frame in inputs.frames if frame.text(key)), key, offset)
 
@@ -120,7 +138,7 @@ def _dated(frame: Header, date_key: str, time_key: str) -> datetime | None:
     """Anonymisers may empty the dates and keep the clock times, which are all that decay needs."""
     clock = read_time(frame, time_key)
     days = (read_date(frame, key) for key in (date_key, "SeriesDate", "StudyDate"))
-    return None if clock is None else datetime.combine(next(filter(None, days), _UNDATED), clock)
+    return None if clock is None else datetime.combine(next(filter(None, days), UNDATED), clock)
 
 
 def _milliseconds(frame: Header, key: str) -> float:

@@ -6,6 +6,11 @@ from photopeak.errors import RefusalError
 from photopeak.imaging.suv.inputs import Inputs
 
 _FDG = re.compile(r"fdg|de[s]?ox[yi].{0,4}glu[ck]os|^(C-B1031|35321007|Y-X1743)$", re.IGNORECASE)
+_OTHER = re.compile(
+    r"psma|dcfpyl|dota|dopa|cholin|fapi|fluciclovin|axumin|fluoride|florbeta|flutemet|fmiso"
+    r"|\b(naf|flt|fet|fes)\b",
+    re.IGNORECASE,
+)
 # What scanners write when nobody named the tracer.
 _SAYS_NOTHING = re.compile(r"(18|f|fluor|fluorine|solution|unknown|other|none|n/?a|[\W_])*", re.I)
 _F18_HALF_LIFE_S = (6400, 6800)
@@ -27,9 +32,14 @@ def check_is_fdg(inputs: Inputs) -> list[str]:
     half_life_s = inputs.options.half_life_s or inputs.recorded("half_life_s")
     code = inputs.doses[0].first_item("RadiopharmaceuticalCodeSequence").text("CodeValue")
     remedy = "Lesion detection is for FDG only; `photopeak suv` serves any tracer."
+    described = [inputs.frames[0].text(f"{level}Description") for level in ("Series", "Study")]
+    others = [text for text in names or described if _OTHER.search(text) and not _FDG.search(text)]
     if names and not any(map(_FDG.search, names if inputs.options.tracer else [*names, code])):
+        others = names
+    if others:
         raise RefusalError(
-            f"The tracer is {names[0]}.", f"{remedy} If the header is wrong, give --tracer FDG."
+            f'The tracer is not FDG, going by "{others[0]}".',
+            f"{remedy} If the header is wrong, give --tracer FDG.",
         )
     if half_life_s and not _F18_HALF_LIFE_S[0] < half_life_s < _F18_HALF_LIFE_S[1]:
         raise RefusalError(
