@@ -26,10 +26,13 @@ from photopeak.simulation.anatomy import anatomy_from_labels
 from photopeak.simulation.body import procedural_body
 from photopeak.simulation.fields import random_point
 from photopeak.simulation.insertion import with_balls
+from photopeak.simulation.other_uptake import activate
 from photopeak.simulation.patients import random_patient
+from photopeak.simulation.physiology import healthy_scene
 from photopeak.simulation.scanner import Scanner, scan
 from photopeak.simulation.scene import Mass
-from photopeak.simulation.tissues import organs_of
+from photopeak.simulation.tissues import Tissue, organs_of
+from photopeak.simulation.warping import warped
 
 BARE_SUV = 2.5
 
@@ -96,11 +99,10 @@ def simulated_patients(anatomy, count, models, rng):
         body = anatomy if index % 2 else procedural_body(rng)
         scene = random_patient(body, rng, tumours=index % 3)
         images = scan(scene, Scanner.random(rng), rng)
-        info, suv = StudyInfo(fingerprint=""), SuvDerivation(rule="")
-        study = Study(pet=images.pet, ct=images.ct, info=info, suv=suv)
-        analysis = analyse_study(study, models=models)
+        analysis = analysed(images, models)
         result, grid, labels = analysis.result, images.pet.grid, analysis.labels.array
-        avid, core = (resample(share, grid).array for share in (images.avid, images.necrotic))
+        truths = (images.avid, images.necrotic, images.tumour_suv)
+        avid, core, tumour_suv = (resample(volume, grid).array for volume in truths)
         truth, sizes = components(avid + core >= 0.5)
         near_truth = grown(truth > 0, grid, 5)
         islands = bare_threshold(images.pet, analysis.organs)
@@ -109,9 +111,11 @@ def simulated_patients(anatomy, count, models, rng):
             hits = [lesion for lesion in result.lesions if (labels[mask] == lesion.id).any()]
             tally.update(tumours=1, lesion=bool(hits), listed=labels[mask].any())
             tally["bare found"] += islands[mask].any()
-            true_tlg = images.pet.array[mask].sum() * grid.voxel_ml
+            own = grown(truth == number, grid, 8)
+            true = np.array([avid[own].sum(), tumour_suv[own].sum()]) * grid.voxel_ml
             for method in errors if hits else ():
-                errors[method].append(sum(h.by_method[method].tlg_g for h in hits) / true_tlg - 1)
+                found = [(h.by_method[method].volume_ml, h.by_method[method].tlg_g) for h in hits]
+                errors[method].append(np.sum(found, axis=0) / true - 1)
         tally["false lesions"] += sum(not near_truth[labels == k.id].any() for k in result.lesions)
         tally["bare false"] += len(set(islands.flat) - set(islands[near_truth]) - {0})
         kind = "diseased" if scene.tumours else "negative"
@@ -119,8 +123,24 @@ def simulated_patients(anatomy, count, models, rng):
         tally.update(f"caution '{caution[:24]}'" for caution in result.cautions)
     print(f"{count} simulated patients: {as_text(tally)}")
     for method, relative in errors.items():
-        median, worst = np.quantile(np.abs(relative), [0.5, 0.9])
-        print(f"  TLG error, {method}: median {median:.0%}, 90th percentile {worst:.0%}")
+        volume, tlg = np.median(np.abs(relative), axis=0)
+        print(f"  {method}: median error of volume {volume:.0%}, of TLG {tlg:.0%}")
+
+
+def quiet_patients(anatomy, count, models, rng):
+    """Healthy, with any myocardial uptake and any scanner."""
+    tally = Counter()
+    for index in range(count):
+        scene = healthy_scene(warped(anatomy if index % 2 else procedural_body(rng), rng), rng)
+        activate(scene, Tissue.MYOCARDIUM, rng.uniform(1.5, 14), rng)
+        result = analysed(scan(scene, Scanner.random(rng), rng), models).result
+        tally["caution only" if result.cautions and not result.findings else result.triage] += 1
+    print(f"{count} quiet patients: {as_text(tally)}")
+
+
+def analysed(images, models):
+    info, suv = StudyInfo(fingerprint=""), SuvDerivation(rule="")
+    return analyse_study(Study(pet=images.pet, ct=images.ct, info=info, suv=suv), models=models)
 
 
 def as_text(tally):
@@ -143,6 +163,7 @@ def main():
     real_lesions(analyse_study(study, models=models), reference)
     inserted_nodules(study, reference, models, rng)
     simulated_patients(unseen, arguments.patients, models, rng)
+    quiet_patients(unseen, arguments.patients // 3, models, rng)
 
 
 if __name__ == "__main__":

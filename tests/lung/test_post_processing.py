@@ -30,6 +30,20 @@ def test_a_necrotic_core_does_not_split_a_lesion():
     assert (lesion.avid.mask.sum(), lesion.whole.mask.sum()) == (ends.sum(), (ends | core).sum())
 
 
+def test_a_lobe_that_was_labelled_heart_stays_with_its_tumour():
+    chest = chest_with(bump((-1, 1, 1), 12, 8) + bump((25, 1, 1), 9, 4), beside(Organ.HEART))
+    assert reasons(chest, ball((1, 1, 1), 19) | ball((25, 1, 1), 7)) == [""]
+
+
+@pytest.mark.parametrize(("suv", "is_lesion"), [(2.6, False), (6, True)])
+def test_what_lies_against_the_liver_must_be_hotter_than_it(suv, is_lesion):
+    organs, marked = beside(Organ.LIVER), ball((7, 1, 1), 12)
+    (reason,) = reasons(
+        chest_with(np.where(marked, suv, 2.5 * (organs == Organ.LIVER)), organs), marked
+    )
+    assert (not reason) == is_lesion
+
+
 def test_an_organs_own_uptake_is_dropped_where_it_spills_into_the_lung():
     chest = chest_with(bump((31, 1, 1), 12, 9), beside(Organ.HEART))
     assert reasons(chest, ball((19, 1, 1), 6)) == []
@@ -39,9 +53,9 @@ def test_an_organs_own_uptake_is_dropped_where_it_spills_into_the_lung():
     ("organ", "centre_x", "certainty", "reason"),
     [
         (Organ.LIVER, 25, 1.0, "peaks in the liver"),
-        (Organ.HEART, 13, 0.7, "beside the heart"),
+        (Organ.HEART, 13, 0.6, "beside the heart"),
         (Organ.HEART, 13, 1.0, ""),
-        (Organ.HEART, 7, 0.7, ""),
+        (Organ.HEART, 7, 0.6, "unsure"),
         (Organ.NONE, 41, 1.0, "outside the lungs"),
     ],
 )

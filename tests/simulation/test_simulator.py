@@ -34,6 +34,8 @@ def test_the_truth_has_the_tumours_volume_and_moves_with_the_pet(body):
     scene.add_tumour(Mass((-70, 20, -90), 30, suv=20), rng)
     images = scan(scene, Scanner(shift_mm=(6, -3, 3)), rng)
     assert images.avid.array.sum() * images.avid.grid.voxel_ml == pytest.approx(BALL_ML, rel=0.03)
+    tlg_g = images.tumour_suv.array.sum() * images.tumour_suv.grid.voxel_ml
+    assert tlg_g == pytest.approx(20 * BALL_ML, rel=0.03)
     for mask, grid in (
         (images.avid.array > 0.5, images.avid.grid),
         (images.pet.array > 12, images.pet.grid),

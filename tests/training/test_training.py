@@ -67,6 +67,14 @@ def test_a_run_learns_resumes_and_exports(cases, tmp_path, monkeypatch, task, ch
     )
 
 
+def test_a_run_can_start_from_an_earlier_one(cases, tmp_path):
+    recipe = RECIPES["organs"].model_copy(update=TINY | {"steps": 1, "self_training_from": ()})
+    train("organs", cases, tmp_path / "a", recipe)
+    train("organs", cases, tmp_path / "b", recipe, seed=5, start_from=tmp_path / "a")
+    first, second = (load_file(tmp_path / f"{n}/organs.checkpoint.safetensors") for n in "ab")
+    assert (first["stem.0.weight"] - second["stem.0.weight"]).abs().max() < 0.01
+
+
 def test_a_perfect_prediction_costs_nothing():
     truth = torch.eye(3)[torch.arange(64) % 3].T.reshape(1, 3, 4, 4, 4)
     assert loop.segmentation_loss(50 * truth, truth).item() == pytest.approx(0, abs=1e-6)

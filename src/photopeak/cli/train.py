@@ -24,6 +24,9 @@ def train(
     steps: Annotated[int | None, typer.Option(min=1, help="In place of the recipe's.")] = None,
     seed: Annotated[int, typer.Option(min=0)] = 0,
     exclude: Annotated[list[str] | None, typer.Option(help="A case to keep out.")] = None,
+    start_from: Annotated[
+        Path | None, typer.Option(help="An earlier run's --out folder, to train on from.")
+    ] = None,
     models: Models = None,
 ) -> None:
     """Train the Organ CNN or the Detection CNN. Run it again to resume."""
@@ -44,6 +47,7 @@ def train(
             seed=seed,
             excluded=exclude or (),
             models=models,
+            start_from=start_from,
             report=report,
         )
     typer.echo(f"Wrote {out / task}.onnx, version {card.version}. Use it with --models {out}")

@@ -12,12 +12,12 @@ from photopeak.lung.chest import Chest, Region
 from photopeak.lung.watershed import summits_of
 
 HEART_MARGIN_MM = 10.0
-_MARKED = 0.5
-_CERTAIN = 0.9
+_OUTLINED, _DETECTED, _CERTAIN = 0.3, 0.5, 0.7
 _TOUCHING_LUNG_MM = 8.0
 _FAINTEST_SUV = 1.6
 _AVID_SUV = 2.0
 _WORTH_REVIEW_ML = 1.0
+_LIVER_LIKE = 1.25
 _ORGAN_NAMES = {
     Organ.HEART: "the heart",
     Organ.AORTA: "the aorta",
@@ -39,19 +39,19 @@ def network_candidates(
     chest: Chest, avid: Array, necrotic: Array, min_volume_ml: float
 ) -> list[Candidate]:
     """`avid` and `necrotic` are the network's probabilities on the chest's grid."""
-    tumour = avid + necrotic > _MARKED
+    marked, _ = components(avid + necrotic > _OUTLINED)
+    tumour = np.isin(marked, marked[avid + necrotic > _DETECTED])
     living = tumour & (avid > necrotic)
-    voxels = np.argwhere(living)
-    summits = summits_of(voxels, chest.suv, chest.grid)
+    summits = summits_of(np.argwhere(living), chest.suv, chest.grid)
     removed, own_summit = np.zeros((2, *living.shape), bool)
-    removed[living] = _blacklist(chest, avid)[summits]
-    own_summit[living] = living[summits]
+    removed[living] = _is_blacklisted(chest, avid, summits, marked[living])
+    own_summit[living] = avid[summits] > _DETECTED
 
     candidates = []
     for whole in regions(tumour & ~removed):
         part = whole.where(living)
-        if part.mask.any() and part.of(chest.suv).max() >= _FAINTEST_SUV:
-            candidates.append(Candidate(part, whole, _doubt(chest, part, min_volume_ml)))
+        if (part.of(avid) > _DETECTED).any() and part.of(chest.suv).max() >= _FAINTEST_SUV:
+            candidates.append(Candidate(part, whole, _doubt(chest, part, avid, min_volume_ml)))
     for piece in regions(removed):
         # An organ's own uptake peaks in the organ and merely spills over its edge.
         outside_ml = chest.volume_ml(piece.where(~chest.other_organs))
@@ -69,13 +69,18 @@ def regions(mask: Array) -> list[Region]:
     return [Region(box, labels[box] == n) for n, box in enumerate(ndimage.find_objects(labels), 1)]
 
 
-def _blacklist(chest: Chest, avid: Array) -> Array:
-    """The margin is there for misplaced myocardium, so it yields where the network is certain."""
-    margin = grown(chest.organs == Organ.HEART, chest.grid, HEART_MARGIN_MM)
-    return np.asarray(chest.other_organs | (margin & (avid < _CERTAIN)))
+def _is_blacklisted(chest: Chest, avid: Array, summits: tuple[Array, ...], marks: Array) -> Array:
+    """For each voxel, given its summit and the number of the mark that it is part of."""
+    in_organ = chest.other_organs[summits]
+    in_margin = grown(chest.organs == Organ.HEART, chest.grid, HEART_MARGIN_MM)[summits]
+    # The margin is there for misplaced myocardium, and the Organ CNN can take a tumour's lobe
+    # for the heart or liver beside it. Neither should cut up what is plainly one tumour.
+    totals = np.bincount(marks)
+    is_lobe = (np.bincount(marks, in_organ) < 0.5 * totals)[marks] & (avid[summits] > _DETECTED)
+    return np.asarray(np.where(in_organ, ~is_lobe, in_margin & (avid[summits] < _CERTAIN)))
 
 
-def _doubt(chest: Chest, region: Region, min_volume_ml: float) -> str:
+def _doubt(chest: Chest, region: Region, avid: Array, min_volume_ml: float) -> str:
     in_range = chest.lungs[region.box[0]].any()
     if not in_range or region.of(chest.lung_distance_mm).min() > _TOUCHING_LUNG_MM:
         return "Looks like tumour, but lies outside the lungs."
@@ -83,4 +88,18 @@ def _doubt(chest: Chest, region: Region, min_volume_ml: float) -> str:
         return f"Avid, but under the size limit of {min_volume_ml:g} mL."
     if region.of(chest.suv).max() < _AVID_SUV:
         return f"Looks like tumour, but its SUVmax is under {_AVID_SUV:g}."
+    if region.of(avid).max() < _CERTAIN:
+        return "The network is unsure whether this is tumour."
+    if _is_like_liver(chest, region):
+        return "Looks like tumour, but lies against the liver and is no hotter than it."
     return ""
+
+
+def _is_like_liver(chest: Chest, region: Region) -> bool:
+    """Breathing moves the liver's dome into the lung, and on CT it resembles a basal tumour."""
+    liver, roomy = chest.organs == Organ.LIVER, chest.around(region, _TOUCHING_LUNG_MM)
+    beside = grown(roomy.mask, chest.grid.crop(roomy.box), _TOUCHING_LUNG_MM) & liver[roomy.box]
+    return bool(
+        beside.any()
+        and np.quantile(region.of(chest.suv), 0.75) < _LIVER_LIKE * np.median(chest.suv[liver])
+    )

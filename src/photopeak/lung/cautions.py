@@ -14,7 +14,7 @@ from photopeak.lung.registration import estimate_shift
 LIVER_SUV = (1.2, 4.0)
 BLOOD_POOL_SUV = (0.8, 3.2)
 GROSS_SHIFT_MM = 15.0
-_POOREST_MATCH = 0.7
+_POOREST_MATCH = 0.65
 _SMALLEST_LUNG_ML = 300.0
 _CLEARANCE_SLICES = 2
 _BLANK_RANGE_HU = 200

@@ -20,7 +20,7 @@ class _Bar:
     reason: str
 
 
-_IN_LUNG = _Bar(1.15, 2.3, "Stands out in the lung, but the network did not mark it.")
+_IN_LUNG = _Bar(1.15, 2.2, "Stands out in the lung, but the network did not mark it.")
 _OUTSIDE = _Bar(3.8, 3.0, "Clear uptake in the chest, outside the lungs as outlined.")
 _SMOOTHING_MM = 2.8
 """A 1 mL sphere's standard deviation. The bars apply after it, since one voxel may be noise."""
@@ -123,12 +123,18 @@ def _is_broad(chest: Chest, summit: tuple[int, ...]) -> bool:
     return chest.volume_ml(_above(chest, summit, _LEVELS[0] * chest.suv[summit])) > _FAINT_TOP_ML
 
 
+def _is_on_edge(chest: Chest, summit: tuple[int, ...]) -> bool:
+    """A little misregistration puts ribs and the hilar vessels just inside the lung."""
+    centre = chest.grid.to_patient(summit)
+    return bool(chest.lungs[chest.grid.box(centre - 3, centre + 3)].mean() < 0.8)
+
+
 def _is_normal(chest: Chest, summit: tuple[int, ...], outline: Region, abdomen: Array) -> bool:
     """Myocardium, a stretch of gut, or an opacity no warmer than blood."""
     peak, organs = chest.suv[summit], outline.of(chest.organs)
     if np.mean(organs == Organ.HEART) > 0.35:
         return True
-    if peak < _FAINT_SUV and _is_broad(chest, summit):
+    if peak < _FAINT_SUV and (_is_broad(chest, summit) or _is_on_edge(chest, summit)):
         return True
     is_below = outline.of(abdomen).mean() > 0.6 and chest.organs[summit] != Organ.LIVER
     # A compact focus there may be a nodule at the lung base, displaced by breathing.

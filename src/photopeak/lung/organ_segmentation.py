@@ -12,6 +12,7 @@ from photopeak.models.runtime import Network
 
 # Breathing steps, a large tumour or the edge of the scan can cut an organ in two.
 _SMALLEST_PIECE = 0.1
+_SOLID_HU, _SURE = -300, 0.8
 _LUNGS = (Organ.RIGHT_LUNG, Organ.LEFT_LUNG)
 
 
@@ -23,6 +24,7 @@ def segment_organs(ct: Volume, network: Network) -> Volume:
     labels[lungs] = np.where(
         probabilities[Organ.RIGHT_LUNG] > probabilities[Organ.LEFT_LUNG], *_LUNGS
     )[lungs]
+    _restore_domes(labels, probabilities, ct.array)
     _tidy_lungs(labels, ct.grid)
     by_lungs = ndimage.maximum_filter(is_lung(labels), 9)
     for organ in (Organ.HEART, Organ.LIVER):
@@ -55,6 +57,16 @@ def organs_on(organs: Volume, grid: Grid) -> Volume:
 def _main_pieces(mask: Array) -> Array:
     pieces, sizes = components(mask)
     return np.asarray((sizes > _SMALLEST_PIECE * sizes.max())[pieces])
+
+
+def _restore_domes(labels: Array, probabilities: Array, hu: Array) -> None:
+    """Tissue with no air under it is the diaphragm's dome, unless the network is sure of a tumour."""
+    lungs = is_lung(labels)
+    over_air = np.logical_or.accumulate(lungs & (hu < _SOLID_HU), axis=0)
+    doubtful = probabilities[list(_LUNGS)].sum(axis=0) < _SURE
+    dome = lungs & ~over_air & doubtful & (hu > -50)
+    is_liver = probabilities[Organ.LIVER] > probabilities[Organ.NONE]
+    labels[dome] = np.where(is_liver[dome], Organ.LIVER, Organ.NONE)
 
 
 def _tidy_lungs(labels: Array, grid: Grid) -> None:

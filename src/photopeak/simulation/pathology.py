@@ -22,7 +22,9 @@ def add_lung_disease(scene: Scene, rng: Generator, tumours: int) -> None:
         _add_diffuse_disease(scene, rng)
     sites = _sites(scene)
     for _ in range(rng.integers(0, 4)):
-        cold = replace(_random_mass(scene, sites, rng), heterogeneity=0.1, necrosis=0.0)
+        cold = replace(
+            _random_mass(scene, sites, rng), heterogeneity=0.1, rim_share=1.0, necrosis=0.0
+        )
         scene.add_decoy(replace(cold, suv=rng.uniform(0.5, 1.7), invasion_mm=0.0), rng)
     for mass in sorted(
         (_random_mass(scene, sites, rng) for _ in range(tumours)), key=lambda m: -m.diameter_mm
@@ -30,6 +32,22 @@ def add_lung_disease(scene: Scene, rng: Generator, tumours: int) -> None:
         # Room between tumours keeps each one's truth its own.
         if all(_gap_mm(mass, other) > 12 for other in scene.tumours):
             scene.add_tumour(mass, rng)
+            if mass.diameter_mm > 22 and rng.random() < 0.35:
+                scene.add_tumour(_lobe_of(mass, rng), rng)
+
+
+def _lobe_of(mass: Mass, rng: Generator) -> Mass:
+    """A second lump, or a node, that has merged with the first and is hotter or cooler."""
+    direction = rng.standard_normal(3)
+    offset = direction / np.linalg.norm(direction) * mass.diameter_mm * rng.uniform(0.4, 0.65)
+    return replace(
+        mass,
+        centre_lps_mm=tuple(mass.centre_lps_mm + offset),
+        diameter_mm=min(mass.diameter_mm * rng.uniform(0.45, 0.9), 50),
+        suv=max(mass.suv * log_uniform(rng, 0.4, 2), 3),
+        necrosis=0.0,
+        invasion_mm=15.0,
+    )
 
 
 def _gap_mm(first: Mass, second: Mass) -> float:
@@ -56,11 +74,12 @@ def _random_mass(scene: Scene, sites: list[Array], rng: Generator) -> Mass:
     return Mass(
         centre_lps_mm=tuple(centre),
         diameter_mm=diameter,
-        suv=log_uniform(rng, 3 if diameter < 14 else 2.5, 22),
+        suv=log_uniform(rng, 3 if diameter < 14 else 2.5, 32 if large else 22),
         hu=rng.uniform(15, 65),
         visibility=1.0 if rng.random() < (0.93 if large else 0.7) else rng.uniform(0, 0.7),
         irregularity=rng.uniform(0.03, 0.3),
         heterogeneity=rng.uniform(0.05, 0.6 if large else 0.2),
+        rim_share=log_uniform(rng, 0.2, 1) if diameter > 20 and rng.random() < 0.6 else 1.0,
         necrosis=rng.uniform(0.3, 0.8) if large and rng.random() < 0.3 else 0.0,
         is_cavitating=rng.random() < 0.25,
         invasion_mm=rng.uniform(4, 0.5 * diameter + 4) if rng.random() < 0.5 else 0.0,

@@ -26,6 +26,8 @@ class Scanner:
     """How far the PET lies from the CT."""
     breathing_mm: float = 0.0
     """How much higher the diaphragm is on the PET."""
+    motion_fwhm_mm: float = 0.0
+    """The blur that breathing adds from head to foot."""
     ct_blur_mm: float = 1.4
     ct_noise_hu: float = 8.0
     ct_field_mm: float = 500.0
@@ -40,6 +42,7 @@ class Scanner:
             suv_scale=float(np.exp(rng.normal(0, 0.14))),
             shift_mm=tuple(np.clip(rng.normal(0, rng.uniform(0.5, 3.5), 3), -7, 7)),
             breathing_mm=rng.uniform(-8, 22) if rng.random() < 0.5 else 0.0,
+            motion_fwhm_mm=rng.uniform(0, 9),
             ct_blur_mm=rng.uniform(1.0, 2.2),
             ct_noise_hu=rng.uniform(2, 22),
             ct_field_mm=rng.uniform(320, 400) if rng.random() < 0.2 else 500.0,
@@ -55,12 +58,15 @@ class Scan:
     organs: Volume
     avid: Volume
     necrotic: Volume
+    tumour_suv: Volume
+    """What avid tumour adds to each voxel, before any blur: its integral is the true TLG."""
 
 
 def scan(scene: Scene, scanner: Scanner, rng: Generator) -> Scan:
     grid = scene.grid
     pet_grid = Grid.axial(*grid.bounds_mm, scanner.pet_spacing_mm)
-    sigmas = scanner.pet_fwhm_mm / FWHM_PER_SIGMA / grid.spacing_mm
+    fwhm_mm = np.hypot(scanner.pet_fwhm_mm, [scanner.motion_fwhm_mm, 0, 0])
+    sigmas = fwhm_mm / FWHM_PER_SIGMA / grid.spacing_mm
     positions = _positions_during_pet(scene, pet_grid, scanner)
     suv = apply_weights(scene.suv, list(map(gaussian_weights, positions, grid.shape, sigmas)))
     suv = scanner.suv_scale * _with_noise(suv, pet_grid, scanner, rng)
@@ -71,6 +77,7 @@ def scan(scene: Scene, scanner: Scanner, rng: Generator) -> Scan:
         organs=Volume(organs_of(scene.tissues), grid),
         avid=Volume(apply_weights(scene.avid, displaced), grid),
         necrotic=Volume(apply_weights(scene.necrotic, displaced), grid),
+        tumour_suv=Volume(scanner.suv_scale * apply_weights(scene.tumour_suv, displaced), grid),
     )
 
 

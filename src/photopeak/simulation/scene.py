@@ -31,6 +31,8 @@ class Mass:
     irregularity: float = 0.0
     heterogeneity: float = 0.0
     """The standard deviation of its log uptake."""
+    rim_share: float = 1.0
+    """Its uptake at the edge, as a share of that at the centre."""
     necrosis: float = 0.0
     """The cold core's share of the diameter."""
     is_cavitating: bool = False
@@ -55,6 +57,7 @@ class Scene:
         # The share of each voxel that is avid lung tumour, and that is a tumour's dead core.
         self.avid = np.zeros(self.grid.shape, np.float32)
         self.necrotic = np.zeros(self.grid.shape, np.float32)
+        self.tumour_suv = np.zeros(self.grid.shape, np.float32)
 
     @property
     def lungs(self) -> Array:
@@ -62,7 +65,8 @@ class Scene:
 
     def add_tumour(self, mass: Mass, rng: Generator) -> None:
         """An avid lung lesion, which is to be found."""
-        box, share, core = self._paint(mass, rng)
+        box, share, core, uptake = self._paint(mass, rng)
+        self.tumour_suv[box] += share * ((1 - core) * uptake - self.tumour_suv[box])
         self.avid[box] += share * (1 - core - self.avid[box])
         self.necrotic[box] += share * (core - self.necrotic[box])
         side = self.tissues[self.grid.nearest_voxel(mass.centre_lps_mm)]
@@ -77,7 +81,7 @@ class Scene:
 
     def _paint(
         self, mass: Mass, rng: Generator, within: Array | None = None
-    ) -> tuple[Box, Array, Array]:
+    ) -> tuple[Box, Array, Array, Array]:
         centre, radius = np.array(mass.centre_lps_mm), mass.diameter_mm / 2
         reach = radius * (1 + 3 * mass.irregularity) + 4
         box = self.grid.box(centre - reach, centre + reach)
@@ -96,11 +100,12 @@ class Scene:
             share *= within[box]
         patches = np.clip(smooth_noise(rng, local, rng.uniform(0.5, 1.2) * radius + 5), -1.6, 2.2)
         uptake = mass.suv * np.exp(mass.heterogeneity * patches)
-        uptake = np.maximum(uptake, min(mass.suv, 2.5))
+        uptake *= mass.rim_share ** np.clip(apart / radius, 0, 1) ** 2
+        uptake = np.maximum(uptake, min(mass.suv, 2.5 + 0.06 * mass.suv))
         self.suv[box] += share * (uptake + core * (rng.uniform(0.4, 1.4) - uptake) - self.suv[box])
         hu = mass.hu - (1000 if mass.is_cavitating else 18) * core
         self.hu[box] += share * mass.visibility * (hu - self.hu[box])
-        return box, share, core
+        return box, share, core, uptake
 
     def _open_to_invasion(self, box: Box, centre_mm: Array, invasion_mm: float) -> Array:
         tissues, local = self.tissues[box], self.grid.crop(box)

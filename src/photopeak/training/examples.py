@@ -14,7 +14,7 @@ from photopeak.simulation.fields import smooth_noise
 from photopeak.simulation.patients import random_patient
 from photopeak.simulation.scanner import Scanner, scan, scan_ct
 from photopeak.simulation.scene import Scene
-from photopeak.simulation.tissues import organs_of
+from photopeak.simulation.tissues import Tissue, is_any, organs_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,9 +79,16 @@ def _flawed_organs(scene: Scene, rng: Generator) -> Volume:
             )
             neighbours = np.bincount(labels[box].ravel(), minlength=len(Organ))
             lookalike = max((Organ.LIVER, Organ.HEART), key=lambda organ: neighbours[organ])
-            mistaken = lookalike if neighbours[lookalike] and rng.random() < 0.25 else Organ.NONE
+            mistaken = lookalike if neighbours[lookalike] and rng.random() < 0.35 else Organ.NONE
             labels[box][missed[box]] = mistaken
     labels[~is_lung(labels) & (smooth_noise(rng, grid, 30) > rng.uniform(1.3, 3))] = Organ.NONE
+    if rng.random() < 0.4:  # the dome of the diaphragm, taken for a tumour
+        under_lung = np.roll(labels, -rng.integers(2, 9), axis=0)
+        dome = is_any(scene.tissues, Tissue.LIVER, Tissue.SPLEEN, Tissue.STOMACH) & is_lung(
+            under_lung
+        )
+        dome &= doubt < rng.uniform(-0.5, 1)
+        labels[dome] = under_lung[dome]
     shifted = grid.affine.copy()
     shifted[:3, 3] += rng.normal(0, 1.5, 3)
     return resample_labels(Volume(labels, Grid(grid.shape, shifted)), grid)

@@ -12,6 +12,7 @@ class Recipe(BaseModel):
     patch_shapes: tuple[tuple[int, int, int], ...]
     """One is drawn for each step, so that the network cannot rely on where a patch ends."""
     learning_rate: float = 2.5e-3
+    fine_tuning_rate: float = 1.2e-3
     steps_per_scan: int = 4
     """Simulating a scan costs about as much as a step, so each serves several."""
     scans_kept: int = 48

@@ -14,6 +14,7 @@ from photopeak.lung.inputs import LESION_CHANNELS, LESION_CLASSES, ORGAN_CHANNEL
 from photopeak.models.cards import ModelCard
 from photopeak.models.store import load_model, save_model
 from photopeak.training.anatomies import AnatomyMix
+from photopeak.training.checkpoints import load_weights
 from photopeak.training.examples import lesion_example, organ_example
 from photopeak.training.export import to_onnx
 from photopeak.training.loop import Run, StepReport, fit
@@ -36,6 +37,7 @@ def train(
     seed: int = 0,
     excluded: Sequence[str] = (),
     models: Path | None = None,
+    start_from: Path | None = None,
     report: StepReport = lambda _step, _loss: None,
 ) -> ModelCard:
     """Resumes from the checkpoint in `out`, if there is one."""
@@ -54,13 +56,17 @@ def train(
     torch.manual_seed(seed)
     torch.set_flush_denormal(True)
     network = UNet(channels, classes, recipe.widths)
+    checkpoint = out / f"{task}.checkpoint.safetensors"
+    if start_from is not None:
+        load_weights(start_from / checkpoint.name, network)
+        recipe = recipe.model_copy(update={"learning_rate": recipe.fine_tuning_rate})
     contents = {case.name: _contents(case) for case in cases}
     settings = json.dumps([recipe.model_dump(), seed, contents])
-    checkpoint = out / f"{task}.checkpoint.safetensors"
     fit(network, Run(recipe, seed, anatomies, make_example, checkpoint, settings), report)
 
     onnx = to_onnx(network, channels)
     options = [f"--steps {recipe.steps} --seed {seed}", *(f"--exclude {name}" for name in excluded)]
+    options += ["--start-from EARLIER"] if start_from else []
     card = ModelCard(
         task=task,
         sha256=hashlib.sha256(onnx).hexdigest(),
