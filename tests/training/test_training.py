@@ -25,7 +25,6 @@ TINY = {
     "steps_per_scan": 50,
     "procedural_bodies": 1,
     "learning_rate": 0.01,
-    "self_training_from": (0.9,),
 }
 
 
@@ -41,7 +40,8 @@ def cases(demo, tmp_path_factory):
 
 @pytest.mark.parametrize(("task", "channels", "classes"), [("organs", 2, 7), ("lesions", 8, 3)])
 def test_a_run_learns_resumes_and_exports(cases, tmp_path, monkeypatch, task, channels, classes):
-    recipe, losses = RECIPES[task].model_copy(update=TINY), {}
+    late = {"self_training_from": (0.9,)} if task == "organs" else {}
+    recipe, losses = RECIPES[task].model_copy(update=TINY | late), {}
     monkeypatch.setattr(loop, "_CHECKPOINT_EVERY", 10)
 
     def interrupt(step, loss):
@@ -68,7 +68,7 @@ def test_a_run_learns_resumes_and_exports(cases, tmp_path, monkeypatch, task, ch
 
 
 def test_a_run_can_start_from_an_earlier_one(cases, tmp_path):
-    recipe = RECIPES["organs"].model_copy(update=TINY | {"steps": 1, "self_training_from": ()})
+    recipe = RECIPES["organs"].model_copy(update=TINY | {"steps": 1})
     train("organs", cases, tmp_path / "a", recipe)
     train("organs", cases, tmp_path / "b", recipe, seed=5, start_from=tmp_path / "a")
     first, second = (load_file(tmp_path / f"{n}/organs.checkpoint.safetensors") for n in "ab")

@@ -1,5 +1,7 @@
 """The `photopeak` command. Each command imports what it needs only when it runs."""
 
+import atexit
+import gc
 import sys
 from typing import Annotated
 
@@ -34,6 +36,9 @@ def _top(
 
 
 def main() -> None:
+    # Imports and headers make many objects and little garbage: collecting took a tenth of a run.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="photopeak")
     except RefusalError as refusal:

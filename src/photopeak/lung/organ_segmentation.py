@@ -60,7 +60,7 @@ def _main_pieces(mask: Array) -> Array:
 
 
 def _restore_domes(labels: Array, probabilities: Array, hu: Array) -> None:
-    """Tissue with no air under it is the diaphragm's dome, unless the network is sure of a tumour."""
+    """Tissue with no air under it is the diaphragm's dome, unless it is surely a tumour."""
     lungs = is_lung(labels)
     over_air = np.logical_or.accumulate(lungs & (hu < _SOLID_HU), axis=0)
     doubtful = probabilities[list(_LUNGS)].sum(axis=0) < _SURE
