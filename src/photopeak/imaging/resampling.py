@@ -38,9 +38,9 @@ def resample(volume: Volume, grid: Grid, fill: float = 0.0) -> Volume:
     volume = volume.reoriented_like(grid)
     positions = _aligned_positions(volume.grid, grid)
     if positions is None:
-        return _resample_oblique(
-            _shrunk(volume, _OBLIQUE_STEP * grid.spacing_mm), grid, fill, order=1
-        )
+        (low, high), margin = grid.bounds_mm, volume.grid.spacing_mm.max()
+        needed = volume.crop(volume.grid.box(low - margin, high + margin))
+        return _resample_oblique(_shrunk(needed, _OBLIQUE_STEP * grid.spacing_mm), grid, fill, 1)
     widths = grid.spacing_mm / volume.grid.spacing_mm
     weights = list(map(axis_weights, positions, volume.grid.shape, widths))
     array = apply_weights(volume.array, weights)
@@ -84,6 +84,8 @@ def _shrunk(volume: Volume, spacing_mm: Array) -> Volume:
     """Averaged along its own axes, so that sampling it at this spacing does not alias."""
     shape = np.array(volume.grid.shape)
     counts = np.minimum(np.ceil(shape * volume.grid.spacing_mm / spacing_mm), shape)
+    if (counts == shape).all():
+        return volume.with_array(volume.array.astype(np.float32))
     scaling = np.diag([*(shape / counts), 1.0])
     scaling[:3, 3] = (shape / counts - 1) / 2
     return resample(volume, Grid(tuple(map(int, counts)), volume.grid.affine @ scaling))

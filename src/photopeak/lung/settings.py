@@ -15,7 +15,7 @@ class Delineation(StrEnum):
 
     @property
     def label(self) -> str:
-        names = ("network outline", "41% of SUVmax", "SUV ≥ 2.5", "SUV ≥ 4")
+        names = ("automatic outline", "41% of SUVmax", "SUV ≥ 2.5", "SUV ≥ 4")
         return names[list(Delineation).index(self)]
 
 

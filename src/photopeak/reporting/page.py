@@ -12,7 +12,7 @@ from photopeak.lung.records import Lesion
 from photopeak.lung.settings import Delineation
 from photopeak.reporting import mip, views, wording
 
-_TOP_SUV_RANGE = (3.0, 15.0)
+_TOP_SUV_RANGE = (5.0, 15.0)
 _OVERVIEW_TOP_SUV = 7.0
 
 

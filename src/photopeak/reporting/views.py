@@ -14,7 +14,7 @@ from photopeak.reporting.pictures import data_uri, windowed
 LAYERS = ("Fused", "PET", "CT, lung", "CT, soft tissue")
 _PIXELS = 272
 _PIXEL_MM = 1.25
-_OUTLINE_RGB = (0.2, 1.0, 0.9)
+_OUTLINE_RGB = (0.1, 0.85, 1.0)
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,8 @@ class Views:
     sheet: str
     """One column for each of `PLANES`, and one row for each of `LAYERS`."""
     top_suv: float
+    point_percent: list[Array]
+    """For each plane, how far across and down the point lies."""
 
 
 def views_through(
@@ -46,9 +48,10 @@ def views_through(
     """Each view shows as much of the chest as it can with the point well inside."""
     leeway = 0.33 * _PIXELS * _PIXEL_MM
     centre = np.clip(chest_centre_mm, point_mm - leeway, point_mm + leeway)
-    grids = (_plane_grid(plane, point_mm, centre) for plane in PLANES)
+    grids = [_plane_grid(plane, point_mm, centre) for plane in PLANES]
     columns = [_layers(study, outline, grid, top_suv) for grid in grids]
-    return Views(data_uri(np.hstack(columns)), top_suv)
+    places = [100 * (grid.to_index(point_mm)[:0:-1] + 0.5) / _PIXELS for grid in grids]
+    return Views(data_uri(np.hstack(columns)), top_suv, places)
 
 
 def _plane_grid(plane: Plane, point_mm: Array, centre_mm: Array) -> Grid:
