@@ -88,7 +88,8 @@ def inserted_nodules(study, reference, models, rng):
             for ball in balls:
                 listed += np.linalg.norm(peaks - ball.centre_lps_mm, axis=1).min() < 12
                 tally["bare"] += np.linalg.norm(islands - ball.centre_lps_mm, axis=1).min() < 12
-            tally.update(inserted=len(balls), listed=listed)
+            kind = "solid" if visibility else "on PET alone"
+            tally.update({f"{kind} inserted": len(balls), f"{kind} listed": listed})
             others.append(int(len(peaks) - listed - 2))
         print(f"{diameter} mm: {as_text(tally)}; others besides the mass and upper focus {others}")
 

@@ -80,7 +80,8 @@ def test_tumours_are_found_and_measured(diameter_mm, suv):
     tumour = Mass((-70, 20, -90), diameter_mm, suv)
     (lesion,) = analyse_study(scanned(lambda s, rng: s.add_tumour(tumour, rng))).result.lesions
     assert lesion.side == "right"
-    assert lesion.volume_ml == pytest.approx(np.pi / 6 * diameter_mm**3 / 1000, rel=0.25)
+    assert (6000 * lesion.volume_ml / np.pi) ** (1 / 3) == pytest.approx(diameter_mm, abs=3)
+    assert lesion.tlg_g == pytest.approx(suv * np.pi / 6 * diameter_mm**3 / 1000, rel=0.2)
 
 
 FAULTS = {

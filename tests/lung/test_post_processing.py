@@ -6,6 +6,7 @@ import pytest
 from photopeak.imaging.organs import Organ
 from photopeak.lung.candidates import network_candidates
 from photopeak.lung.clear_foci import clear_foci
+from photopeak.lung.warm_nodules import warm_nodules
 from tests.lung.drawing import GRID, ball, beside, bump, chest_with
 
 NOTHING = np.zeros(GRID.shape, bool)
@@ -92,6 +93,16 @@ def test_what_the_blacklist_takes_from_a_tumour_goes_to_review(organ, centre_x, 
 )
 def test_a_focus_must_stand_out_and_more_so_outside_the_lungs(suv, organs, other_hu, count):
     assert len(clear_foci(chest_with(suv, organs, other_hu), NOTHING)) == count
+
+
+@pytest.mark.parametrize(("blood_suv", "hu", "count"), [(1.1, 30, 1), (1.9, 30, 0), (1.1, -800, 0)])
+def test_a_warm_nodule_needs_a_lump_on_ct_and_more_uptake_than_blood(blood_suv, hu, count):
+    organs = beside(Organ.AORTA)
+    chest = chest_with(
+        np.where(organs == Organ.AORTA, blood_suv, 0.6 + bump((1, 1, 1), 1.7, 4)), organs
+    )
+    chest.hu[ball((1, 1, 1), 5)] = hu
+    assert len(warm_nodules(chest, NOTHING)) == count
 
 
 def test_a_lesion_is_not_listed_again():

@@ -86,8 +86,8 @@ def _doubt(chest: Chest, region: Region, avid: Array, min_volume_ml: float) -> s
         return "Looks like tumour, but lies outside the lungs."
     if chest.volume_ml(region) < min_volume_ml:
         return f"Avid, but under the size limit of {min_volume_ml:g} mL."
-    if region.of(chest.suv).max() < _AVID_SUV:
-        return f"Looks like tumour, but its SUVmax is under {_AVID_SUV:g}."
+    if _upper_quartile(chest, region) < _AVID_SUV:
+        return f"Looks like tumour, but most of it is under SUV {_AVID_SUV:g}."
     if region.of(avid).max() < _CERTAIN:
         return "The network is unsure whether this is tumour."
     if _is_like_liver(chest, region):
@@ -95,11 +95,15 @@ def _doubt(chest: Chest, region: Region, avid: Array, min_volume_ml: float) -> s
     return ""
 
 
+def _upper_quartile(chest: Chest, region: Region) -> float:
+    """Its level of uptake, clear of both the blurred rim and the noisiest voxel."""
+    return float(np.quantile(region.of(chest.suv), 0.75))
+
+
 def _is_like_liver(chest: Chest, region: Region) -> bool:
     """Breathing moves the liver's dome into the lung, and on CT it resembles a basal tumour."""
     liver, roomy = chest.organs == Organ.LIVER, chest.around(region, _TOUCHING_LUNG_MM)
     beside = grown(roomy.mask, chest.grid.crop(roomy.box), _TOUCHING_LUNG_MM) & liver[roomy.box]
     return bool(
-        beside.any()
-        and np.quantile(region.of(chest.suv), 0.75) < _LIVER_LIKE * np.median(chest.suv[liver])
+        beside.any() and _upper_quartile(chest, region) < _LIVER_LIKE * np.median(chest.suv[liver])
     )

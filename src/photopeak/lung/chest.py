@@ -1,16 +1,20 @@
 """The chest on the PET's own voxels: its uptake, with what the CT says of each voxel."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
+from scipy import ndimage
 
 from photopeak.imaging.geometry import Array, Box, Grid, Volume
 from photopeak.imaging.masks import distance_mm
 from photopeak.imaging.organs import AIR_HU, Organ, is_lung
 from photopeak.imaging.resampling import resample, resample_labels
 from photopeak.lung.inputs import chest_grid
+
+_SMOOTHING_MM = 2.8
+"""The standard deviation of a 1 mL sphere."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +68,17 @@ class Chest:
     @cached_property
     def other_organs(self) -> Array:
         return np.asarray((self.organs != Organ.NONE) & ~self.lungs)
+
+    @cached_property
+    def smoothed(self) -> "Chest":
+        """For judging whether uptake stands out, since one voxel may be noise."""
+        sigmas = _SMOOTHING_MM / self.grid.spacing_mm
+        return replace(self, suv=ndimage.gaussian_filter(self.suv, sigmas))
+
+    def summits(self, within: Array) -> list[tuple[int, ...]]:
+        """The local maxima in a mask, hottest first."""
+        voxels = np.argwhere(within & (self.suv == ndimage.maximum_filter(self.suv, 3)))
+        return list(map(tuple, voxels[np.argsort(-self.suv[tuple(voxels.T)], kind="stable")]))
 
     def volume_ml(self, region: Region) -> float:
         return float(region.mask.sum()) * self.grid.voxel_ml

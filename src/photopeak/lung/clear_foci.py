@@ -1,9 +1,8 @@
 """The safety net: foci that stand out from their surroundings, found without the Detection CNN."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
-from scipy import ndimage
 
 from photopeak.imaging.geometry import Array
 from photopeak.imaging.masks import components, distance_mm
@@ -22,8 +21,6 @@ class _Bar:
 
 _IN_LUNG = _Bar(1.15, 2.2, "Stands out in the lung, but the network did not mark it.")
 _OUTSIDE = _Bar(3.8, 3.0, "Clear uptake in the chest, outside the lungs as outlined.")
-_SMOOTHING_MM = 2.8
-"""A 1 mL sphere's standard deviation. The bars apply after it, since one voxel may be noise."""
 _LEVELS = (0.85, 0.7, 0.4)
 """Shares of the peak. High ones free a nodule from a neighbour; the low one spans a mass."""
 _SURROUNDINGS_MM = (7, 15)
@@ -38,16 +35,12 @@ _BROWN_FAT_FOCI, _BROWN_FAT_SUV = 3, 20.0
 
 def clear_foci(chest: Chest, explained: Array) -> list[Candidate]:
     """`explained` masks the findings so far."""
-    smooth = replace(
-        chest, suv=ndimage.gaussian_filter(chest.suv, _SMOOTHING_MM / chest.grid.spacing_mm)
-    )
-    suv, abdomen = smooth.suv, _under_diaphragm(chest)
-    floor = np.where(chest.lungs, _IN_LUNG.suv, _OUTSIDE.suv)
-    is_summit = (suv >= floor) & (suv == ndimage.maximum_filter(suv, 3)) & _in_chest(chest, abdomen)
-    summits = np.argwhere(is_summit & (chest.organs != Organ.HEART))
+    smooth, abdomen = chest.smoothed, _under_diaphragm(chest)
+    suv, floor = smooth.suv, np.where(chest.lungs, _IN_LUNG.suv, _OUTSIDE.suv)
+    searched = _in_chest(chest, abdomen) & (chest.organs != Organ.HEART)
     taken, tried = explained.copy(), np.zeros_like(explained)
     foci = []
-    for summit in map(tuple, summits[np.argsort(-suv[tuple(summits.T)], kind="stable")]):
+    for summit in smooth.summits(searched & (suv >= floor)):
         if taken[summit] or tried[summit]:
             continue
         bar = _IN_LUNG if chest.lungs[summit] else _OUTSIDE
