@@ -121,6 +121,8 @@ def simulated_patients(anatomy, count, models, rng):
         tally["bare false"] += len(set(islands.flat) - set(islands[near_truth]) - {0})
         kind = "diseased" if scene.tumours else "negative"
         tally.update([kind, f"{kind} called {result.triage}"])
+        if scene.tumours and result.triage == "no_findings":
+            print("  missed:", [f"{m.diameter_mm:.0f} mm, SUV {m.suv:.1f}" for m in scene.tumours])
         tally.update(f"caution '{caution[:24]}'" for caution in result.cautions)
     print(f"{count} simulated patients: {as_text(tally)}")
     for method, relative in errors.items():
@@ -135,7 +137,8 @@ def quiet_patients(anatomy, count, models, rng):
         scene = healthy_scene(warped(anatomy if index % 2 else procedural_body(rng), rng), rng)
         activate(scene, Tissue.MYOCARDIUM, rng.uniform(1.5, 14), rng)
         result = analysed(scan(scene, Scanner.random(rng), rng), models).result
-        tally["caution only" if result.cautions and not result.findings else result.triage] += 1
+        outcome = "caution only" if result.cautions and not result.findings else result.triage
+        tally[f"{'lidc-0001' if index % 2 else 'procedural'} {outcome}"] += 1
     print(f"{count} quiet patients: {as_text(tally)}")
 
 

@@ -18,7 +18,7 @@ from photopeak.imaging.limits import check_grid
 _RAS_TO_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
 _REVERSED_AXES = [2, 1, 0, 3]
 _MM_PER_UNIT = {"meter": 1000.0, "micron": 0.001}
-_UNREADABLE: tuple[type[Exception], ...] = (
+_UNREADABLE: tuple[Any, ...] = (
     *(ImageFileError, HeaderDataError, WrapStructError),
     *(OSError, EOFError, ValueError, KeyError, zlib.error, isal_zlib.error),
 )

@@ -16,6 +16,8 @@ _FAINTEST_SUV, _OVER_BLOOD, _OVER_LUNG = 1.15, 1.1, 1.6
 _SOLID_HU, _AERATED_HU = -450, -600
 _NODULE_MM, _SURROUNDINGS_MM = 8, 14
 _AERATED_SHARE = 0.5
+_PLEURA_MM = 4
+"""The Organ CNN may leave a nodule on the pleura out of the lung."""
 
 
 def warm_nodules(chest: Chest, explained: Array) -> list[Candidate]:
@@ -24,7 +26,7 @@ def warm_nodules(chest: Chest, explained: Array) -> list[Candidate]:
     if not aorta.any():
         return []
     floor = max(_FAINTEST_SUV, _OVER_BLOOD * float(np.median(suv[aorta])))
-    is_solid = chest.lungs & (chest.hu > _SOLID_HU)
+    is_solid = (chest.lung_distance_mm <= _PLEURA_MM) & (chest.hu > _SOLID_HU)
     nodules, taken = [], explained.copy()
     for summit in chest.smoothed.summits(is_solid & (suv >= floor)):
         centre = chest.grid.to_patient(summit)
