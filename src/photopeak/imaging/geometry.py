@@ -76,6 +76,11 @@ class Grid:
             for row in self.affine[:3]
         ]
 
+    def distances_mm(self, point_mm: Array) -> Array:
+        """How far each voxel's centre is from a point."""
+        axes = zip(self.coordinates_mm(), point_mm, strict=True)
+        return np.asarray(np.sqrt(sum((axis - value) ** 2 for axis, value in axes)))
+
     def box(self, low_mm: ArrayLike, high_mm: ArrayLike) -> Box:
         """The voxels around an LPS box, cut to the grid but never empty."""
         sides = np.stack([np.asarray(low_mm), np.asarray(high_mm)], axis=1)
@@ -93,6 +98,10 @@ class Grid:
             end = min(filled[-1] + 1 + margin, self.shape[axis])
             sides.append(slice(int(max(filled[0] - margin, 0)), int(end)))
         return tuple(sides)
+
+    def bounds_of(self, mask: Array, margin_mm: float = 0.0) -> tuple[Array, Array]:
+        """The low and high LPS corners of `box_of`."""
+        return self.crop(self.box_of(mask, margin_mm)).bounds_mm
 
     def crop(self, box: Box) -> "Grid":
         affine = self.affine.copy()

@@ -84,7 +84,7 @@ def _pet_coverage(pet: Volume, organs: Volume) -> str:
 
 
 def _missing_slices(study: Study, organs: Volume) -> str:
-    bounds = organs.grid.crop(organs.grid.box_of(is_lung(organs.array))).bounds_mm
+    bounds = organs.grid.bounds_of(is_lung(organs.array))
     series = (("PET", study.pet_slices), ("CT", study.ct_slices))
     names = [name for name, slices in series if slices and slices.has_gap_within(*bounds)]
     if not names:

@@ -23,7 +23,7 @@ def working_ct(ct: Volume) -> Volume:
 
 def chest_grid(organs: Volume) -> Grid:
     """The lungs and a margin: the only place where lesions are sought."""
-    low, high = organs.grid.crop(organs.grid.box_of(is_lung(organs.array))).bounds_mm
+    low, high = organs.grid.bounds_of(is_lung(organs.array))
     spine = organs.array == Organ.VERTEBRAE
     if spine.any():
         # A collapsed or resected lung has no label, and its side must still be searched.

@@ -46,7 +46,7 @@ def organs_on(organs: Volume, grid: Grid) -> Volume:
     for organ in list(Organ)[1:]:
         mask = organs.array == organ
         if mask.any():
-            box = grid.box(*organs.grid.crop(organs.grid.box_of(mask)).bounds_mm)
+            box = grid.box(*organs.grid.bounds_of(mask))
             share = resample(organs.with_array(mask), grid.crop(box)).array
             wins = share > best[box]
             labels[box][wins] = organ

@@ -31,8 +31,7 @@ def warm_nodules(chest: Chest, explained: Array) -> list[Candidate]:
     for summit in chest.smoothed.summits(is_solid & (suv >= floor)):
         centre = chest.grid.to_patient(summit)
         box = chest.grid.box(centre - _SURROUNDINGS_MM, centre + _SURROUNDINGS_MM)
-        x, y, z = chest.grid.crop(box).coordinates_mm()
-        apart = np.sqrt((x - centre[0]) ** 2 + (y - centre[1]) ** 2 + (z - centre[2]) ** 2)
+        apart = chest.grid.crop(box).distances_mm(centre)
         shell = Region(box, (apart > _NODULE_MM) & (apart <= _SURROUNDINGS_MM))
         air = shell.of(chest.hu) < _AERATED_HU
         if taken[box][apart <= _NODULE_MM].any() or air.sum() <= _AERATED_SHARE * air.size:

@@ -28,7 +28,7 @@ class Mip:
 
 def rotating_mip(pet: Volume, findings: tuple[Lesion, ...]) -> Mip:
     body = pet.array > min(_BODY_SUV, pet.array.max() / 2)
-    low, high = pet.grid.crop(pet.grid.box_of(body)).bounds_mm
+    low, high = pet.grid.bounds_of(body)
     grid = Grid.axial(low, high, _PIXEL_MM)
     half_turn = list(projections(resample(pet, grid), range(0, 180, 360 // FRAMES)))
     frames = [*half_turn, *(frame[:, ::-1] for frame in half_turn)]

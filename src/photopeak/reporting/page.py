@@ -19,7 +19,7 @@ _OVERVIEW_TOP_SUV = 7.0
 def report_html(analysis: Analysis) -> str:
     result, study = analysis.result, analysis.study
     lungs = analysis.organs.with_array(is_lung(analysis.organs.array))
-    centre = np.mean(lungs.grid.crop(lungs.grid.box_of(lungs.array)).bounds_mm, axis=0)
+    centre = np.mean(lungs.grid.bounds_of(lungs.array), axis=0)
     larger_lung = analysis.organs.array == np.bincount(analysis.organs.array[lungs.array]).argmax()
     overview = views.views_through(
         study, lungs, centroid_mm(larger_lung, lungs.grid), centre, _OVERVIEW_TOP_SUV

@@ -46,7 +46,7 @@ def anatomy_from_labels(
         table[value] = tissue_named(names.get(value, "background"))
     if ct is None:
         trunk = largest_component(labels.array > 0)
-        low, high = labels.grid.crop(labels.grid.box_of(trunk)).bounds_mm
+        low, high = labels.grid.bounds_of(trunk)
         room_for_fat = np.array([60, 50, 0])
         grid = Grid.axial(low - room_for_fat, high + room_for_fat, SPACING_MM)
     else:

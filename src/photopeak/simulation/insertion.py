@@ -30,5 +30,5 @@ def _ball(ball: Mass, blur_mm: float) -> Volume:
     centre: Array = np.array(ball.centre_lps_mm)
     reach = ball.diameter_mm / 2 + 3 * blur_mm + 6
     grid = Grid.axial(centre - reach, centre + reach, 1.0)
-    apart = np.sqrt(sum((a - b) ** 2 for a, b in zip(grid.coordinates_mm(), centre, strict=True)))
+    apart = grid.distances_mm(centre)
     return Volume(blurred(np.clip(ball.diameter_mm / 2 - apart + 0.5, 0, 1), grid, blur_mm), grid)

@@ -61,7 +61,7 @@ def activate(scene: Scene, tissue: Tissue, suv: float, rng: Generator) -> None:
 def add_brown_fat(scene: Scene, suv: float, rng: Generator) -> None:
     """Patches in the deep fat of the neck, the armpits and the mediastinum, and along the spine."""
     grid = scene.grid
-    low, high = grid.crop(grid.box_of(scene.lungs)).bounds_mm
+    low, high = grid.bounds_of(scene.lungs)
     x, _, z = grid.coordinates_mm()
     deep = blurred(scene.tissues == Tissue.AIR, grid, 8) < 0.03
     shoulders = (z > high[2] - 45) & (np.abs(x - (low[0] + high[0]) / 2) < 130)

@@ -95,7 +95,7 @@ def _add_effusion(scene: Scene, rng: Generator) -> None:
     rows = int(rng.uniform(8, 45) / scene.grid.spacing_mm[1])
     lifted[:, :-rows] &= lung[:, rows:]
     _, y, z = scene.grid.coordinates_mm()
-    low, high = scene.grid.crop(scene.grid.box_of(lung)).bounds_mm
+    low, high = scene.grid.bounds_of(lung)
     level = high[1] - rng.uniform(25, 70) + 0.15 * (z - low[2])
     fluid = ndimage.binary_opening(lung & ~lifted & (y > level))
     fluid_and_rim = ndimage.binary_dilation(fluid) & (scene.hu < -100)

@@ -108,7 +108,7 @@ def _positions_during_pet(scene: Scene, grid: Grid, scanner: Scanner) -> list[Ar
     """For each axis of `grid`, the scene indices whose tissue the PET finds there."""
     x, y, z = (a.ravel() - b for a, b in zip(grid.coordinates_mm(), scanner.shift_mm, strict=True))
     if scene.lungs.any():
-        low, high = scene.grid.crop(scene.grid.box_of(scene.lungs)).bounds_mm
+        low, high = scene.grid.bounds_of(scene.lungs)
         z = z - scanner.breathing_mm * np.clip((high[2] - z) / (0.7 * (high[2] - low[2])), 0, 1)
     origin = scene.grid.to_patient([0, 0, 0])[::-1]
     return [(a - b) / c for a, b, c in zip((z, y, x), origin, scene.grid.spacing_mm, strict=True)]

@@ -18,12 +18,12 @@ _WIDEST_MM = np.array([420, 320])
 def warped(anatomy: Anatomy, rng: Generator, centred_on_lungs: bool = True) -> Anatomy:
     source, tissues = anatomy.tissues.grid, anatomy.tissues.array
     scale = rng.uniform(0.9, 1.1) * rng.uniform([0.9, 0.85, 0.85], [1.1, 1.2, 1.2])
-    low, high = source.crop(source.box_of(tissues != Tissue.AIR, 24)).bounds_mm
+    low, high = source.bounds_of(tissues != Tissue.AIR, 24)
     size = np.minimum((high - low) * scale, [*_WIDEST_MM, _LONGEST_MM])
     centre = (low + high) / 2
     slack = (high[2] - low[2] - size[2] / scale[2]) / 2
     if centred_on_lungs and is_lung(tissues).any():
-        middle = np.mean(source.crop(source.box_of(is_lung(tissues))).bounds_mm, axis=0)
+        middle = np.mean(source.bounds_of(is_lung(tissues)), axis=0)
         centre[:2] = middle[:2]
         centre[2] += np.clip(middle[2] - 15 - centre[2], -slack, slack)
     else:
