@@ -9,12 +9,12 @@ from photopeak.version import VERSION
 if TYPE_CHECKING:
     from photopeak.imaging.options import ReadOptions
     from photopeak.results import Result
-    from photopeak.workflow import analyze
+    from photopeak.workflow.study import analyze
 
 __version__ = VERSION
 __all__ = ["ReadOptions", "RefusalError", "Result", "analyze"]
 
-_HOMES = {"ReadOptions": "imaging.options", "Result": "results", "analyze": "workflow"}
+_HOMES = {"ReadOptions": "imaging.options", "Result": "results", "analyze": "workflow.study"}
 
 
 def __getattr__(name: str) -> Any:

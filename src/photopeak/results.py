@@ -6,9 +6,11 @@ from typing import Literal, Self
 from pydantic import ValidationError, computed_field
 
 from photopeak.errors import RefusalError
+from photopeak.identity.records import Identity
 from photopeak.imaging.study import StudyInfo, SuvDerivation
-from photopeak.lung.records import Burden, Lesion, Record, References, ReviewFocus
+from photopeak.lung.records import Burden, Lesion, References, ReviewFocus
 from photopeak.lung.settings import Delineation, LesionSettings
+from photopeak.records import Record
 
 NO_FINDINGS = (
     "No FDG-avid lung lesion detected; nodes, non-avid nodules and other organs not assessed"
@@ -30,7 +32,7 @@ class Result(Record):
     cautions: tuple[str, ...]
     """Each one forbids "no findings"."""
     references: References
-    identity: None = None
+    identity: Identity | None = None
     """Null: the images were not checked against the recorded sex, age and weight."""
     suv: SuvDerivation
     repairs: tuple[str, ...]
@@ -43,7 +45,8 @@ class Result(Record):
     def triage(self) -> Literal["lesions", "review", "no_findings"]:
         if self.lesions:
             return "lesions"
-        return "review" if self.review_foci or self.cautions else "no_findings"
+        is_doubtful = self.review_foci or self.cautions or self.identity_alerts
+        return "review" if is_doubtful else "no_findings"
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -57,6 +60,11 @@ class Result(Record):
             by_method=by_method,
             review_tlg_g=sum(focus.tlg_g for focus in self.review_foci),
         )
+
+    @property
+    def identity_alerts(self) -> dict[str, str]:
+        """The text of each mismatch, by the name of its check."""
+        return self.identity.alerts if self.identity else {}
 
     @property
     def findings(self) -> tuple[Lesion, ...]:

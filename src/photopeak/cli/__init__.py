@@ -7,17 +7,21 @@ from typing import Annotated
 
 import typer
 
+from photopeak.cli import evaluate, parathyroid, serve, train
 from photopeak.cli.analyze import analyze, demo
 from photopeak.cli.inspect import inspect
 from photopeak.cli.terminal import warn
-from photopeak.cli.train import train
 from photopeak.cli.volumes import organs, suv
 from photopeak.errors import RefusalError
 from photopeak.version import VERSION
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (analyze, demo, inspect, suv, organs, train):
+for command in (analyze, demo, inspect, suv, organs):
     app.command()(command)
+app.add_typer(parathyroid.app, name="parathyroid")
+app.add_typer(serve.app)
+app.add_typer(train.app, name="train")
+app.add_typer(evaluate.app, name="evaluate")
 
 
 def _show_version(wanted: bool) -> None:

@@ -1,6 +1,5 @@
 """`photopeak train`."""
 
-from enum import StrEnum
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
@@ -11,14 +10,13 @@ from photopeak.cli.options import Models
 from photopeak.cli.terminal import step_progress
 from photopeak.errors import RefusalError
 
-
-class Task(StrEnum):
-    ORGANS = "organs"
-    LESIONS = "lesions"
+app = typer.Typer(no_args_is_help=True, help="Train a model on your own data.")
 
 
+@app.command("organs")
+@app.command("lesions")
 def train(
-    task: Task,
+    context: typer.Context,
     data: Annotated[Path, typer.Argument(help="A folder with one folder for each case.")],
     out: Annotated[Path, typer.Option(help="The folder for the model and its checkpoint.")],
     steps: Annotated[int | None, typer.Option(min=1, help="In place of the recipe's.")] = None,
@@ -30,6 +28,7 @@ def train(
     models: Models = None,
 ) -> None:
     """Train the Organ CNN or the Detection CNN. Run it again to resume."""
+    task = str(context.info_name)
     if not all(map(find_spec, ("torch", "onnxscript", "safetensors"))):
         raise RefusalError(
             "Training needs the `train` extra.", 'In the checkout, run: pip install ".[train]"'
@@ -40,7 +39,7 @@ def train(
     recipe = RECIPES[task].model_copy(update={"steps": steps} if steps else {})
     with step_progress(f"Training {task}", recipe.steps) as report:
         card = run(
-            task.value,
+            task,
             data,
             out,
             recipe,

@@ -2,11 +2,15 @@
 
 import hashlib
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from photopeak.imaging.geometry import Volume
+
+if TYPE_CHECKING:
+    from photopeak.imaging.dicom.frames import Frame
 
 Point = tuple[float, ...]
 
@@ -97,3 +101,6 @@ class Study:
     notes: tuple[str, ...] = ()
     pet_slices: Slices | None = None
     ct_slices: Slices | None = None
+    pet_frames: "tuple[Frame, ...]" = ()
+    """The DICOM headers behind the volume. NIfTI has none."""
+    ct_frames: "tuple[Frame, ...]" = ()

@@ -1,9 +1,6 @@
 """`report.html`: one file, with its pictures, style and script inside."""
 
-from functools import cache
-
 import numpy as np
-from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from photopeak.analysis import Analysis
 from photopeak.imaging.masks import centroid_mm
@@ -11,6 +8,7 @@ from photopeak.imaging.organs import is_lung
 from photopeak.lung.records import Lesion
 from photopeak.lung.settings import Delineation
 from photopeak.reporting import mip, views, wording
+from photopeak.reporting.templating import render
 
 _TOP_SUV_RANGE = (5.0, 15.0)
 _OVERVIEW_TOP_SUV = 7.0
@@ -30,27 +28,12 @@ def report_html(analysis: Analysis) -> str:
         top_suv = float(np.clip(np.ceil(finding.suv_max), *_TOP_SUV_RANGE))
         return views.views_through(study, outline, np.array(finding.peak_lps_mm), centre, top_suv)
 
-    return _template().render(
+    return render(
+        "report.html",
         result=result,
         mip=mip.rotating_mip(study.pet, result.findings),
         views={finding.id: views_of(finding) for finding in result.findings},
         overview=overview,
-    )
-
-
-@cache
-def _template() -> Template:
-    environment = Environment(
-        loader=PackageLoader("photopeak.reporting"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters["fixed"] = lambda value, digits=1: (
-        "–" if value is None else f"{value:.{digits}f}"
-    )
-    environment.globals.update(
         wording=wording,
         methods=list(Delineation),
         planes=views.PLANES,
@@ -58,4 +41,3 @@ def _template() -> Template:
         mip_frames=mip.FRAMES,
         mip_black_suv=mip.BLACK_AT_SUV,
     )
-    return environment.get_template("report.html")

@@ -19,4 +19,8 @@ def data_uri(picture: Array) -> str:
     buffer = io.BytesIO()
     image = Image.fromarray((picture * 255 + 0.5).astype(np.uint8))
     image.save(buffer, "JPEG", quality=88, subsampling=0)
-    return "data:image/jpeg;base64," + base64.b64encode(buffer.getvalue()).decode()
+    return embedded(buffer.getvalue(), "jpeg")
+
+
+def embedded(image: bytes, kind: str) -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(image).decode()}"

@@ -66,6 +66,8 @@ def read_dicom_study(path: Path, options: ReadOptions = ReadOptions()) -> Study:
             notes=(*notes, *pet.notes),
             pet_slices=pet.slices,
             ct_slices=ct.slices,
+            pet_frames=tuple(_frames(pet_series)),
+            ct_frames=tuple(_frames(ct_series)),
         )
 
 

@@ -1,4 +1,4 @@
-"""Read, analyse and write one study. Every interface comes through here."""
+"""Read, analyse and write one study."""
 
 from collections.abc import Callable
 from pathlib import Path

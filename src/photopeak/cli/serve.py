@@ -1,0 +1,5 @@
+"""`photopeak serve`."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,1 @@
+"""Scoring models against labels, without PyTorch."""

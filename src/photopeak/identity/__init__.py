@@ -1,0 +1,1 @@
+"""Whether the images fit the recorded sex, age and weight."""

@@ -1,0 +1,55 @@
+"""What the identity check finds."""
+
+from typing import Literal
+
+from pydantic import computed_field
+
+from photopeak.records import Record
+
+Verdict = Literal["consistent", "mismatch", "undetermined"]
+
+
+class Check(Record):
+    verdict: Verdict
+    reason: str = ""
+    """Why it is undetermined, or the alert's text."""
+
+
+class SexCheck(Check):
+    recorded: str | None
+    estimate: Literal["M", "F"] | None = None
+    probability: float | None = None
+    """Of the estimate."""
+
+
+class RangeCheck(Check):
+    recorded: float | None
+    estimate: float | None = None
+    interval: tuple[float, float] | None = None
+    """A recorded value outside it is a mismatch."""
+
+
+class WeightCheck(RangeCheck):
+    suv_factor: float | None = None
+    """In a mismatch, what the SUVs would be multiplied by if the estimate were the weight."""
+
+
+class Identity(Record):
+    sex: SexCheck
+    age: RangeCheck
+    weight: WeightCheck
+    headers: Check
+    """Whether the PET and the CT name the same person."""
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def verdict(self) -> Verdict:
+        if self.alerts:
+            return "mismatch"
+        # Headers that agree with each other say nothing about who was in the scanner.
+        fits = any(check.verdict == "consistent" for check in (self.sex, self.age, self.weight))
+        return "consistent" if fits else "undetermined"
+
+    @property
+    def alerts(self) -> dict[str, str]:
+        return {name: check.reason for name, check in self if check.verdict == "mismatch"}

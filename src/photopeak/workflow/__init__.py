@@ -1,0 +1,1 @@
+"""Read, work out and write one thing. Every interface comes through here."""
