@@ -1,0 +1,1 @@
+"""Intervals, diagnostic accuracy, ROC and agreement."""
