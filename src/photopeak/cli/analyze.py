@@ -24,6 +24,9 @@ Out = Annotated[Path, typer.Option(help="The folder for the report and the other
 def analyze(
     path: Annotated[Path | None, typer.Argument(help="A DICOM folder, zip or DICOMDIR.")] = None,
     out: Out = Path("photopeak-results"),
+    dicom: Annotated[
+        bool, typer.Option("--dicom", help="Also write SEG, SR, RTSTRUCT and key images, for PACS.")
+    ] = False,
     pet: Annotated[Path | None, typer.Option(help="A NIfTI PET in SUV, with --ct.")] = None,
     ct: Annotated[Path | None, typer.Option(help="A NIfTI CT in HU, with --pet.")] = None,
     organs: Annotated[
@@ -51,6 +54,7 @@ def analyze(
             delineation=delineation,
             min_volume_ml=min_volume,
             options=options,
+            dicom=dicom,
             progress=progress,
         )
     _print_summary(result, out)

@@ -1,14 +1,17 @@
 """Read, analyse and write one study."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
+from pydicom import Dataset
 
 from photopeak.analysis import Analysis, analyse_study
 from photopeak.errors import RefusalError, refusing_unwritable
 from photopeak.imaging.destination import save_volume, staged
 from photopeak.imaging.dicom.reading import read_dicom_ct, read_dicom_study
+from photopeak.imaging.geometry import Volume
 from photopeak.imaging.nifti import is_nifti_name, read_nifti, write_nifti
 from photopeak.imaging.nifti_study import read_nifti_ct, read_nifti_study, volume_fingerprint
 from photopeak.imaging.options import ReadOptions
@@ -20,11 +23,13 @@ from photopeak.models.store import load_model
 from photopeak.reporting.page import report_html
 from photopeak.reporting.table import write_lesions_csv
 from photopeak.results import Result
+from photopeak.review.reviewed import Reviewed
 
 OUTPUTS = (
     *("report.html", "result.json", "lesions.csv"),
     *("lesions.nii.gz", "review_foci.nii.gz", "organs.nii.gz"),
 )
+_DICOM_OUTPUT = re.compile(r"(seg|sr|rtstruct|key-image-\d+)\.dcm")
 
 PathLike = str | Path
 
@@ -40,17 +45,24 @@ def analyze(
     delineation: str = Delineation.NETWORK,
     min_volume_ml: float = LesionSettings.min_volume_ml,
     options: ReadOptions = ReadOptions(),
+    dicom: bool = False,
     progress: Callable[[str], None] = lambda _stage: None,
 ) -> Result:
     """Find and measure the lung lesions of one FDG PET/CT.
 
     Give `path`, a DICOM folder, zip or DICOMDIR; or `pet` and `ct`, NIfTI files in SUV and HU.
-    The report and the other outputs are written to the folder `out`, if it is given.
+    The report and the other outputs are written to the folder `out`, if it is given;
+    with `dicom`, so are a SEG, a structured report, an RTSTRUCT and key images.
     Input that cannot be used raises `RefusalError`.
     """
     settings = LesionSettings(delineation, min_volume_ml)  # type: ignore[arg-type]
+    if dicom and (path is None or out is None):
+        raise RefusalError(
+            "DICOM results are filed in the DICOM study that they came from, and need a folder.",
+            "Give the study's folder or zip and --out, or leave out --dicom.",
+        )
     progress("Reading the study")
-    study = _read_study(path, pet, ct, options)
+    study = read_study(path, pet, ct, options)
     if out is not None:
         _check_holds_no_other_study(Path(out), study)
         _check_spares_inputs(Path(out), pet, ct, organs)
@@ -63,7 +75,7 @@ def analyze(
     )
     if out is not None:
         progress("Writing the report")
-        _write_outputs(analysis, Path(out))
+        write_outputs(analysis, Path(out), dicom=dicom)
     return analysis.result
 
 
@@ -79,7 +91,7 @@ def write_organs(path: Path, out: Path, models: Path | None, options: ReadOption
     return repairs
 
 
-def _read_study(
+def read_study(
     path: PathLike | None, pet: PathLike | None, ct: PathLike | None, options: ReadOptions
 ) -> Study:
     if path is not None and pet is None and ct is None:
@@ -99,6 +111,7 @@ def _read_study(
 def _check_holds_no_other_study(out: Path, study: Study) -> None:
     with refusing_unwritable(out):
         present = [out / name for name in OUTPUTS if (out / name).exists()]
+        present += _dicom_outputs(out)
     if not present:
         return
     try:
@@ -122,7 +135,12 @@ def _check_spares_inputs(out: Path, *inputs: PathLike | None) -> None:
             )
 
 
-def _write_outputs(analysis: Analysis, out: Path) -> None:
+def _dicom_outputs(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.glob("*.dcm") if _DICOM_OUTPUT.fullmatch(path.name))
+
+
+def write_outputs(analysis: Analysis, out: Path, *, dicom: bool = False) -> None:
+    """Whole or not at all, and never over another study's."""
     result, labels = analysis.result, analysis.labels
     is_lesion = labels.array <= len(result.lesions)
     volumes = {
@@ -136,4 +154,21 @@ def _write_outputs(analysis: Analysis, out: Path) -> None:
         write_lesions_csv(result, stage / "lesions.csv")
         for name, volume in volumes.items():
             write_nifti(volume, stage / f"{name}.nii.gz")
+        if dicom:
+            write_dicom(analysis.study, Reviewed.of(result), labels, stage)
         _check_holds_no_other_study(out, analysis.study)  # Another run may have got there first.
+        outdated = [path for path in _dicom_outputs(out) if not (stage / path.name).exists()]
+    with refusing_unwritable(out):
+        for path in outdated:
+            path.unlink()
+
+
+def write_dicom(
+    study: Study, reviewed: Reviewed, labels: Volume, folder: Path, replaces: Sequence[Dataset] = ()
+) -> None:
+    # Imported here, since highdicom takes half a second to load.
+    from photopeak.reporting.dicom.export import write_dicom_results
+    from photopeak.reporting.key_images import key_images
+
+    pictures = key_images(study, reviewed, labels)
+    write_dicom_results(study, reviewed, labels, pictures, folder, replaces)

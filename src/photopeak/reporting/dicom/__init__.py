@@ -1,0 +1,1 @@
+"""Results as DICOM objects. Importing these modules loads highdicom, which is slow."""

@@ -1,0 +1,65 @@
+"""A reviewed result in words."""
+
+from photopeak.reporting.wording import _counted, _described
+from photopeak.results import NO_FINDINGS
+from photopeak.review.records import Mark
+from photopeak.review.reviewed import Alert, Finding, Reviewed
+
+_SITES = {
+    "lung": ("FDG-avid lung lesion", "FDG-avid lung lesions"),
+    "node": ("lymph node", "lymph nodes"),
+    "other": ("other lesion", "other lesions"),
+}
+_TITLES = {"lung": "Lung lesion", "node": "Lymph node", "other": "Other lesion"}
+
+
+def verdict(reviewed: Reviewed) -> str:
+    if reviewed.triage == "no_findings":
+        return NO_FINDINGS
+    totals = reviewed.totals
+    parts = [
+        _counted(totals[site].count, *names) for site, names in _SITES.items() if totals[site].count
+    ]
+    if reviewed.open_foci:
+        parts.append(f"{_counted(len(reviewed.open_foci), 'focus', 'foci')} to review")
+    return ", ".join(parts) or "A lung lesion cannot be ruled out"
+
+
+def title(finding: Finding) -> str:
+    name = _TITLES[finding.site] if finding.site and not finding.is_open else "Focus for review"
+    return f"{name} {finding.id}"
+
+
+def finding_line(finding: Finding) -> str:
+    measured = finding.measured
+    line = f"{title(finding)}, {measured.side}: {_described(measured)} ({finding.method})."
+    return f"{line} {finding.reason}" if finding.is_open else line
+
+
+def alert_line(alert: Alert) -> str:
+    line = f"{'Identity alert' if alert.kind == 'identity' else 'Caution'}: {alert.text}"
+    return f"{line} {_marked('Acknowledged', alert.acknowledged)}" if alert.acknowledged else line
+
+
+def standing(reviewed: Reviewed) -> str:
+    if reviewed.signature:
+        return _marked("Signed off", reviewed.signature)
+    return "Computed automatically, and not signed off by a reader."
+
+
+def report_lines(reviewed: Reviewed) -> list[str]:
+    """The verdict first."""
+    lines = [f"{verdict(reviewed)}.", *map(alert_line, reviewed.alerts)]
+    lines += map(finding_line, reviewed.counted)
+    if (total := reviewed.totals["all"]).count:
+        lines.append(f"Total volume {total.volume_ml:.1f} mL, TLG {total.tlg_g:.1f} g.")
+    lines += map(finding_line, reviewed.open_foci)
+    for name, reference in reviewed.automatic.references:
+        if reference:
+            lines.append(f"SUVmean of the {name.replace('_', ' ')}: {reference.suv_mean:.1f}.")
+    return [*lines, standing(reviewed)]
+
+
+def _marked(action: str, mark: Mark) -> str:
+    line = f"{action} by {mark.reader} on {mark.at:%Y-%m-%d at %H:%M}"
+    return f"{line}: {mark.note}" if mark.note else f"{line}."

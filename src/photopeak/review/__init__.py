@@ -1,0 +1,1 @@
+"""A reader's decisions about a result, and what follows from them."""
