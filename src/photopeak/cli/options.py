@@ -3,11 +3,13 @@
 import inspect
 from collections.abc import Callable, Mapping
 from functools import wraps
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from photopeak.errors import RefusalError
 from photopeak.imaging.options import ReadOptions, option_name
 
 Models = Annotated[Path | None, typer.Option(help="A folder with a site's own weights.")]
@@ -29,6 +31,13 @@ CHOICE_OPTIONS = {
 ALL_OPTIONS = SUV_OPTIONS | {"tracer": (str, "The tracer's name.")} | CHOICE_OPTIONS
 
 _Command = Callable[..., None]
+
+
+def require_train_extra() -> None:
+    if not all(map(find_spec, ("torch", "onnxscript", "safetensors"))):
+        raise RefusalError(
+            "Training needs the `train` extra.", 'In the checkout, run: pip install ".[train]"'
+        )
 
 
 def with_read_options(offered: Mapping[str, tuple[type, str]]) -> Callable[[_Command], _Command]:

@@ -4,10 +4,12 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from photopeak.errors import RefusalError, refusing_unwritable
-from photopeak.imaging.geometry import Volume
-from photopeak.imaging.nifti import description_of, is_nifti_name, write_nifti
+
+if TYPE_CHECKING:
+    from photopeak.imaging.geometry import Volume
 
 
 @contextmanager
@@ -40,8 +42,11 @@ def _move_files(stage: Path, folder: Path, aside: Path) -> None:
         undo.pop_all()
 
 
-def save_volume(volume: Volume, path: Path, description: str) -> None:
+def save_volume(volume: "Volume", path: Path, description: str) -> None:
     """It replaces only a file with the same description, which should name the study."""
+    # Imported here so that commands without images can use `staged` and start quickly.
+    from photopeak.imaging.nifti import description_of, is_nifti_name, write_nifti
+
     if not is_nifti_name(path):
         raise RefusalError(f"{path} is not a NIfTI name.", "End --out with .nii.gz or .nii.")
     with staged(path.parent) as stage, refusing_unwritable(path):

@@ -78,6 +78,7 @@ class StudyInfo:
     patient_id: str = ""
     sex: str = ""
     age_years: int | None = None
+    weight_kg: float | None = None
     study_uid: str = ""
     date: str = ""
     description: str = ""

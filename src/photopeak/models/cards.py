@@ -20,6 +20,10 @@ class ModelCard(BaseModel):
     """Each training case, and what it gave."""
     organ_model: str = ""
     """The version of the Organ CNN that labelled the unlabelled CTs, if another model did."""
+    folds: dict[str, int] = {}
+    """Of an ensemble: each training case's fingerprint, and the member that never saw it."""
+    settings: dict[str, Any] = {}
+    """What it takes to use the network, such as its calibration."""
     data: str = "Simulated from the cases listed, and from the procedural body."
     licence: str = "As the training data's licences allow."
     results: tuple[str, ...] = ()

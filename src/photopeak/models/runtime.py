@@ -12,7 +12,7 @@ from photopeak.errors import RefusalError
 from photopeak.imaging.geometry import Array
 
 Network = Callable[[Array], Array]
-"""From channels to class probabilities, both indexed [channel, slice, row, column]."""
+"""From one scan's or picture's channels to the outputs, with no batch axis on either."""
 
 SIZE_STEP = 8
 """The networks halve each axis three times."""
@@ -47,7 +47,8 @@ def compile_network(path: Path) -> Network:
         batch = np.ascontiguousarray(channels[None], np.float32)
         return np.asarray(compiled.create_infer_request().infer(batch)[0][0])
 
-    return on_any_size(predict)
+    is_3d = compiled.input().partial_shape.rank.get_length() == 5
+    return on_any_size(predict) if is_3d else predict
 
 
 @cache

@@ -1,11 +1,13 @@
 """Finding a task's network: in a site's own folder, or among the bundled weights."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
+from typing import TypeVar
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from photopeak.errors import RefusalError
 from photopeak.models.cards import ModelCard
@@ -13,11 +15,22 @@ from photopeak.models.runtime import Network, compile_network
 
 BUNDLED = Path(__file__).with_name("weights")
 
+_Settings = TypeVar("_Settings", bound=BaseModel)
+
 
 @dataclass(frozen=True)
 class Model:
     network: Network
     card: ModelCard
+
+    def settings(self, kind: type[_Settings]) -> _Settings:
+        try:
+            return kind.model_validate(self.card.settings)
+        except ValidationError:
+            raise RefusalError(
+                f"The settings in the {self.card.task} model's card are damaged.",
+                "Restore the card, or train the model again.",
+            ) from None
 
 
 def load_model(task: str, folder: Path | None = None) -> Model:
@@ -40,6 +53,11 @@ def save_model(onnx: bytes, card: ModelCard, folder: Path) -> None:
         partial = folder / f"{card.task}.partial"
         partial.write_bytes(content)
         partial.replace(folder / f"{card.task}.{suffix}")
+
+
+def record_results(task: str, folder: Path, results: Sequence[str]) -> None:
+    card = load_model(task, folder).card.model_copy(update={"results": tuple(results)})
+    save_model((folder / f"{task}.onnx").read_bytes(), card, folder)
 
 
 @lru_cache(maxsize=8)

@@ -1,28 +1,37 @@
-"""A trained U-Net as an ONNX file that takes a scan of any size."""
+"""Trained networks as ONNX files."""
 
 import logging
 import warnings
+from typing import Any
 
+import numpy as np
+import onnx
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from photopeak.models.runtime import SIZE_STEP
 from photopeak.training.network import UNet
 
+_HALVED_FROM_VALUES = 1000
+
 
 def to_onnx(network: UNet, channels: int) -> bytes:
-    model = nn.Sequential(network, nn.Softmax(dim=1)).cpu().eval()
-    model.to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
+    """For a scan of any size."""
     sample = torch.zeros(1, channels, 2 * SIZE_STEP, 3 * SIZE_STEP, 4 * SIZE_STEP)
     sizes = {axis: SIZE_STEP * torch.export.Dim(name) for axis, name in enumerate("zyx", 2)}
+    return exported(nn.Sequential(network, nn.Softmax(dim=1)), sample, sizes, halved=False)
+
+
+def exported(model: nn.Module, sample: Tensor, free_sizes: dict[int, Any], halved: bool) -> bytes:
+    model.cpu().eval().to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
             model,
             (sample,),
             input_names=["channels"],
-            output_names=["probabilities"],
-            dynamic_shapes=(sizes,),
+            output_names=["outputs"],
+            dynamic_shapes=(free_sizes,),
             verbose=False,
         )
     assert program is not None
@@ -31,4 +40,16 @@ def to_onnx(network: UNet, channels: int) -> bytes:
     # The exporter's notes hold stack traces, with the paths of the machine that trained.
     for part in (graph, *graph.node, *graph.input, *graph.output, *graph.value_info):
         part.ClearField("metadata_props")
+    if halved:
+        _store_weights_in_16_bits(graph)
     return bytes(proto.SerializeToString())
+
+
+def _store_weights_in_16_bits(graph: onnx.GraphProto) -> None:
+    """That halves the file. The network still computes in 32."""
+    for stored in graph.initializer:
+        values, name = onnx.numpy_helper.to_array(stored), stored.name
+        if values.dtype == np.float32 and values.size >= _HALVED_FROM_VALUES:
+            stored.CopyFrom(onnx.numpy_helper.from_array(values.astype(np.float16), f"{name}.16"))
+            cast = onnx.helper.make_node("Cast", [stored.name], [name], to=onnx.TensorProto.FLOAT)
+            graph.node.insert(0, cast)

@@ -12,7 +12,8 @@ _NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
 
 
 class Optimiser:
-    def __init__(self, network: nn.Module) -> None:
+    def __init__(self, network: nn.Module, adam_only: bool = False) -> None:
+        self._adam_only = adam_only
         self.parameters = dict(network.named_parameters())
         self.state = {
             f"{moment}.{name}": torch.zeros_like(parameter)
@@ -21,20 +22,20 @@ class Optimiser:
         }
 
     @torch.no_grad()
-    def step(self, rate: float, number: int) -> None:
+    def step(self, rate: float | Tensor, number: int | Tensor) -> None:
         """Apply and clear the gradients. `number` counts from 1."""
         nn.utils.clip_grad_norm_(self.parameters.values(), 2.0)
         for name, parameter in self.parameters.items():
             gradient, parameter.grad = parameter.grad, None
             assert gradient is not None
             mean = self.state[f"mean.{name}"].lerp_(gradient, 1 - _MOMENTUM)
-            if parameter.ndim > 1 and not name.startswith(("stem", "head")):
+            if parameter.ndim > 1 and not self._adam_only and not name.startswith(("stem", "head")):
                 update = _orthogonalised(gradient.lerp(mean, _MOMENTUM))
                 update += _WEIGHT_DECAY * parameter
             else:
                 square = self.state[f"square.{name}"].lerp_(gradient**2, 1 - _SECOND_MOMENT)
                 update = mean / ((square / (1 - _SECOND_MOMENT**number)).sqrt() + 1e-8)
-            parameter.sub_(update, alpha=rate)
+            parameter.sub_(rate * update)
 
 
 def _orthogonalised(update: Tensor) -> Tensor:
@@ -43,6 +44,6 @@ def _orthogonalised(update: Tensor) -> Tensor:
     matrix: Tensor = update.flatten(1) / (update.norm() + 1e-12)
     for _ in range(5):
         gram = matrix @ matrix.T
-        matrix = a * matrix + (b * gram + c * gram @ gram) @ matrix
+        matrix = matrix.addmm(gram.addmm(gram, gram, beta=b, alpha=c), matrix, beta=a)
     scale: float = 0.2 * max(matrix.shape) ** 0.5
     return scale * matrix.reshape(update.shape)

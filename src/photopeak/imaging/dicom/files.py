@@ -2,7 +2,7 @@
 
 import os
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -19,6 +19,8 @@ class File:
     name: str
     """Relative to the path that the user gave."""
     open: Callable[[], IO[bytes]]
+    entry: str = ""
+    """Its name inside a zip, if it is in one."""
 
     def damaged(self, how: object) -> RefusalError:
         return RefusalError(
@@ -27,31 +29,59 @@ class File:
         )
 
 
+@dataclass(frozen=True)
+class Listed:
+    """Some of the files under a folder, such as one study of an archive."""
+
+    root: Path
+    entries: Mapping[str, Collection[str]]
+    """By path from the root: for a zip, the entries wanted, or none for all."""
+
+    def __str__(self) -> str:
+        return str(self.root / os.path.commonpath(list(self.entries)))
+
+
+Source = Path | Listed
+
+
 @contextmanager
-def files_under(path: Path) -> Iterator[list[File]]:
+def files_under(source: Source) -> Iterator[list[File]]:
     """Zips are read in place, and stay open until the block ends."""
-    if not path.exists():
-        raise RefusalError(f"There is no file or folder at {path}.", "Check the path.")
-    if path.is_file() and path.name.upper() == "DICOMDIR":
-        # Headers decide what belongs together, so the index itself is not needed.
-        path = path.parent
-    root = path if path.is_dir() else path.parent
     with ExitStack() as open_zips:
         found = (
-            file for item in _walk(path) for file in _contents(item, root, item == path, open_zips)
+            _listed(source, open_zips) if isinstance(source, Listed) else _all(source, open_zips)
         )
         files = list(islice(found, MAX_FILES + 1))
         if len(files) > MAX_FILES:
             raise RefusalError(
-                f"{path} holds over {MAX_FILES:,} files.", "Give the folder of one study."
+                f"{source} holds over {MAX_FILES:,} files.", "Give the folder of one study."
             )
         yield files
 
 
+def _listed(source: Listed, open_zips: ExitStack) -> Iterator[File]:
+    for name, entries in source.entries.items():
+        files = contents(source.root / name, source.root, False, open_zips)
+        yield from (file for file in files if not entries or file.entry in entries)
+
+
+def _all(path: Path, open_zips: ExitStack) -> Iterator[File]:
+    root, items = walk(path)
+    return (file for item in items for file in contents(item, root, item == path, open_zips))
+
+
+def walk(path: Path) -> tuple[Path, Iterator[Path]]:
+    """The folder that names are relative to, and each file on disk."""
+    if not path.exists():
+        raise RefusalError(f"There is no file or folder at {path}.", "Check the path.")
+    # Headers decide what belongs together, so a DICOMDIR itself is not needed.
+    if path.is_file() and path.name.upper() != "DICOMDIR":
+        return path.parent, iter([path])
+    root = path if path.is_dir() else path.parent
+    return root, _walk(root)
+
+
 def _walk(path: Path) -> Iterator[Path]:
-    if path.is_file():
-        yield path
-        return
     seen = set()
     for folder, subfolders, names in os.walk(path, onerror=_refuse_folder, followlinks=True):
         if (real := os.path.realpath(folder)) in seen:
@@ -66,7 +96,7 @@ def _refuse_folder(error: OSError) -> None:
     raise RefusalError(f"Cannot list {error.filename}: {error.strerror}.", "Check its permissions.")
 
 
-def _contents(path: Path, root: Path, was_given: bool, open_zips: ExitStack) -> list[File]:
+def contents(path: Path, root: Path, was_given: bool, open_zips: ExitStack) -> list[File]:
     file = File(shown_name(path.relative_to(root)), lambda: path.open("rb"))
     if path.suffix.lower() != ".zip" or path.name.startswith("._"):
         return [file]
@@ -86,4 +116,6 @@ def _contents(path: Path, root: Path, was_given: bool, open_zips: ExitStack) -> 
         if not was_given:
             return [file]
         raise RefusalError(f"{file.name} has a password.", "Unpack it, and give the folder.")
-    return [File(f"{file.name}/{e.filename}", partial(archive.open, e)) for e in entries]
+    return [
+        File(f"{file.name}/{e.filename}", partial(archive.open, e), e.filename) for e in entries
+    ]

@@ -14,7 +14,7 @@ from photopeak.imaging.dicom.files import File
 from photopeak.imaging.dicom.header import Header
 from photopeak.imaging.limits import MAX_DEFLATED_FILE_BYTES, check_voxel_count
 
-_MODALITIES = {
+SCAN_MODALITIES = {
     uid.CTImageStorage: "CT",
     uid.EnhancedCTImageStorage: "CT",
     uid.LegacyConvertedEnhancedCTImageStorage: "CT",
@@ -43,7 +43,7 @@ def read_frames(file: File) -> list[Frame]:
     """Empty for a file that is not DICOM."""
     try:
         with file.open() as stream:
-            if not _is_dicom(file, stream):
+            if not is_dicom(file, stream):
                 return []
             dataset = dcmread(stream, stop_before_pixels=True, force=True)
             return _frames_of(file, dataset, stream)
@@ -55,7 +55,7 @@ def read_frames(file: File) -> list[Frame]:
         raise file.damaged(error) from None
 
 
-def _is_dicom(file: File, stream: IO[bytes]) -> bool:
+def is_dicom(file: File, stream: IO[bytes]) -> bool:
     start = stream.read(1024)
     if uid.DeflatedExplicitVRLittleEndian.encode() in start:
         _check_inflated_size(file, stream, start)
@@ -97,7 +97,7 @@ def _frames_of(file: File, dataset: Dataset, stream: IO[bytes]) -> list[Frame]:
     is_cut_short = not is_deflated and not stream.read(1)
     is_plain = syntax in uid.UncompressedTransferSyntaxes and not is_deflated
     classes = (header.text("SOPClassUID"), header.text("MediaStorageSOPClassUID"))
-    modality = next((_MODALITIES[uid.UID(c)] for c in classes if c in _MODALITIES), "")
+    modality = next((SCAN_MODALITIES[uid.UID(c)] for c in classes if c in SCAN_MODALITIES), "")
     if is_cut_short and len(dataset) == 0:
         raise file.damaged("it ends inside its header")
     kept = Dataset(

@@ -3,15 +3,15 @@
 import re
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from photopeak.errors import RefusalError
 from photopeak.imaging.dicom.assembly import Assembly, assemble, rescaling
-from photopeak.imaging.dicom.files import files_under
+from photopeak.imaging.dicom.files import Source, files_under
 from photopeak.imaging.dicom.frames import Frame
-from photopeak.imaging.dicom.header import agreed_text
+from photopeak.imaging.dicom.header import Header, agreed_text
 from photopeak.imaging.dicom.selection import Selection, choose_study
 from photopeak.imaging.dicom.series import Series, group_series
 from photopeak.imaging.geometry import Volume
@@ -19,13 +19,13 @@ from photopeak.imaging.options import ReadOptions
 from photopeak.imaging.plausibility import check_is_hu, check_is_suv
 from photopeak.imaging.study import Slices, Study, StudyInfo, SuvDerivation, fingerprint_of
 from photopeak.imaging.suv.clock import UNDATED, parse_date
-from photopeak.imaging.suv.conversion import Conversion, convert_to_suv
+from photopeak.imaging.suv.conversion import Conversion, convert_to_suv, rescaling_to_units
 from photopeak.imaging.suv.inputs import Inputs
 from photopeak.imaging.suv.tracer import check_is_fdg, tracer_names
 
 
 @contextmanager
-def series_under(path: Path) -> Iterator[list[Series]]:
+def series_under(path: Source) -> Iterator[list[Series]]:
     """Headers only. Pixels can be read until the block ends."""
     with files_under(path) as files, warnings.catch_warnings():
         # pydicom warns of harmless departures from the standard, and quotes patients' data.
@@ -49,7 +49,7 @@ class PetReading:
     slices: Slices
 
 
-def read_dicom_study(path: Path, options: ReadOptions = ReadOptions()) -> Study:
+def read_dicom_study(path: Source, options: ReadOptions = ReadOptions()) -> Study:
     with series_under(path) as series:
         selection = choose_study(series, options)
         pet_series = selection.choose_pet()
@@ -75,6 +75,43 @@ def read_dicom_pet(path: Path, options: ReadOptions = ReadOptions()) -> PetReadi
     """In SUV, for any tracer."""
     with series_under(path) as series:
         return _read_pet(choose_study(series, options).choose_pet(), options)
+
+
+@dataclass(frozen=True, eq=False)
+class BodyScan:
+    """What can be read of a patient without a weight, a dose or a CT."""
+
+    pet: Volume
+    """In any unit."""
+    ct: Volume | None
+    info: StudyInfo
+    other_tracer: str
+    """Why the tracer is not taken for FDG, if it is not."""
+    pet_header: Header
+    ct_header: Header | None
+
+
+def read_body_scan(path: Source, options: ReadOptions, with_ct: bool = True) -> BodyScan:
+    with series_under(path) as series:
+        selection = choose_study(series, options)
+        pet, ct, other_tracer = selection.choose_pet(), None, ""
+        try:
+            tracer_notes(pet, options)
+        except RefusalError as refusal:
+            other_tracer = refusal.cause
+        # A CT of no use for measuring, or of another patient, still has a name to compare.
+        named_ct = next((one for one in selection.series if one.modality == "CT"), None)
+        with nullcontext() if options.ct_series else suppress(RefusalError):
+            named_ct = selection.choose_ct(pet)
+            ct = _read_ct(named_ct).volume if with_ct else None
+        return BodyScan(
+            pet=assemble(pet, list(map(rescaling_to_units, _frames(pet)))).volume,
+            ct=ct,
+            info=_info(selection, pet, named_ct),
+            other_tracer=other_tracer,
+            pet_header=pet.header,
+            ct_header=named_ct.header if named_ct else None,
+        )
 
 
 def read_dicom_ct(path: Path, options: ReadOptions = ReadOptions()) -> Assembly:
@@ -126,7 +163,7 @@ def _read_ct(series: Series) -> Assembly:
     return ct
 
 
-def _info(selection: Selection, pet: Series, ct: Series) -> StudyInfo:
+def _info(selection: Selection, pet: Series, ct: Series | None) -> StudyInfo:
     inputs = Inputs(_frames(pet), selection.options)
     return StudyInfo(
         fingerprint=_fingerprint(pet),
@@ -136,6 +173,7 @@ def _info(selection: Selection, pet: Series, ct: Series) -> StudyInfo:
         patient_id=pet.text("PatientID"),
         sex=inputs.sex,
         age_years=_age_years(pet),
+        weight_kg=selection.options.weight_kg or inputs.recorded("weight_kg"),
         study_uid=pet.text("StudyInstanceUID"),
         date=re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", pet.text("StudyDate")),
         description=pet.text("StudyDescription"),
@@ -144,7 +182,7 @@ def _info(selection: Selection, pet: Series, ct: Series) -> StudyInfo:
         reconstruction=pet.text("ReconstructionMethod"),
         tracer=next(iter(tracer_names(inputs)), ""),
         pet_series=pet.name,
-        ct_series=ct.name,
+        ct_series=ct.name if ct else "",
         passed_over=tuple(f"{one.name}: {why}" for one, why in selection.passed_over.items()),
     )
 

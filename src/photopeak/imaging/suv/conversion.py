@@ -38,7 +38,7 @@ def convert_to_suv(frames: list[Frame], options: ReadOptions) -> Conversion:
     inputs = Inputs(frames, options)
     units, suv_type = _agreed_units(frames)
     inputs.record("Units", f"{units} {suv_type}".strip(), tag_name("Units"))
-    rescalings = [_rescaling(frame) for frame in frames]
+    rescalings = [rescaling_to_units(frame) for frame in frames]
     counts_to_bq = _philips_factors(inputs, PHILIPS_ACTIVITY_FACTOR) if units == "CNTS" else None
     if units == "BQML" or counts_to_bq:
         rule = "activity in Bq/mL x weight in g / dose in Bq at the reference time"
@@ -78,7 +78,7 @@ def _agreed_units(frames: list[Frame]) -> tuple[str, str]:
     return first
 
 
-def _rescaling(frame: Frame) -> tuple[float, float]:
+def rescaling_to_units(frame: Frame) -> tuple[float, float]:
     mapping = governing_mapping(frame)
     return (mapping.slope, mapping.intercept) if mapping else rescaling(frame)
 
