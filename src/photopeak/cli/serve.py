@@ -1,5 +1,110 @@
-"""`photopeak serve`."""
+"""`photopeak serve`, and `photopeak user` for its accounts."""
+
+import sys
+from contextlib import suppress
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from photopeak.cli.options import Models
+from photopeak.errors import RefusalError
+
+if TYPE_CHECKING:
+    from photopeak.server.store import Store
+
 app = typer.Typer()
+users = typer.Typer(no_args_is_help=True, help="Manage who may log in to `photopeak serve`.")
+app.add_typer(users, name="user")
+
+Data = Annotated[Path, typer.Option(help="The folder for the server's database and studies.")]
+Name = Annotated[str, typer.Argument(help="As it is to appear on signed reports.")]
+
+
+@app.command()
+def serve(
+    data: Data,
+    http_port: Annotated[int | None, typer.Option(help="Default 8000; 0 for any.")] = None,
+    dicom_port: Annotated[int | None, typer.Option(help="Default 11112; 0 for any.")] = None,
+    settle_seconds: Annotated[
+        float | None, typer.Option(help="The quiet before a study is analysed. Default 20.")
+    ] = None,
+    host: Annotated[
+        str | None, typer.Option(help="The address for both ports. Default 127.0.0.1.")
+    ] = None,
+    allow: Annotated[
+        list[str] | None,
+        typer.Option(help="A caller: ADDRESS, NETWORK/BITS, or for DICOM alone AE@ADDRESS."),
+    ] = None,
+    config: Annotated[
+        Path | None, typer.Option(help="A settings file. Default: photopeak.toml in --data.")
+    ] = None,
+    models: Models = None,
+) -> None:
+    """Receive studies as the DICOM node PHOTOPEAK, analyse them, and serve the worklist."""
+    if not all(map(find_spec, ("fastapi", "pynetdicom", "python_multipart", "uvicorn"))):
+        raise RefusalError(
+            "The server's libraries are not installed.", "Run: pip install 'photopeak[server]'"
+        )
+    from photopeak.server.settings import FILE_NAME, load_settings
+
+    settings = load_settings(
+        config or (data / FILE_NAME if (data / FILE_NAME).exists() else None),
+        {
+            "web": {"port": http_port, "host": host, "allow": allow or None},
+            "dicom": {"port": dicom_port, "host": host, "allow": allow or None},
+            "analysis": {"settle_seconds": settle_seconds, "models": models and models.absolute()},
+        },
+    )
+    from photopeak.server import service
+    from photopeak.server.store import Store
+
+    with suppress(KeyboardInterrupt):
+        service.serve(Store(data), settings, typer.echo)
+
+
+@users.command("add")
+def add_user(name: Name, data: Data) -> None:
+    """Add a user, or give one a new password. It is asked for, or read from standard input."""
+    from photopeak.server import accounts
+    from photopeak.server.store import Store
+
+    if sys.stdin.isatty():
+        password = typer.prompt("Password", hide_input=True, confirmation_prompt=True)
+    else:
+        password = sys.stdin.readline().rstrip("\r\n")
+    accounts.set_password(Store(data), name, password)
+    typer.echo(f"{name} can now log in.")
+
+
+@users.command("remove")
+def remove_user(name: Name, data: Data) -> None:
+    """Remove a user, with their logins and token. What they did stays in the audit trail."""
+    from photopeak.server import accounts
+
+    accounts.remove_user(_existing(data), name)
+
+
+@users.command("token")
+def new_token(name: Name, data: Data) -> None:
+    """Print a new API token for a user, in place of their earlier one."""
+    from photopeak.server import accounts
+
+    typer.echo(accounts.new_api_token(_existing(data), name))
+
+
+@users.command("list")
+def list_users(data: Data) -> None:
+    """Name the users."""
+    from photopeak.server import accounts
+
+    typer.echo("\n".join(accounts.user_names(_existing(data))))
+
+
+def _existing(data: Path) -> "Store":
+    from photopeak.server.store import DATABASE, Store
+
+    if not (data / DATABASE).exists():
+        raise RefusalError(f"{data} holds no server's data.", "Give the --data of `serve`.")
+    return Store(data)

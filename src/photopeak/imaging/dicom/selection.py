@@ -1,8 +1,9 @@
 """Choosing the study, its PET and its CT, with a reason for every series passed over."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from itertools import permutations
 
 from photopeak.errors import RefusalError
@@ -17,11 +18,16 @@ _UNCORRECTED = re.compile(
 )
 _SHARP_KERNEL = re.compile(r"lung|bone|sharp|edge|^[a-z]{1,2}[5-9]\d|^y[a-d]$|^fc[358]\d", re.I)
 _TIME_TAGS = ("TemporalPositionIndex", "TriggerTime", "FrameReferenceTime", "AcquisitionTime")
+_RULE_TAGS = ("SeriesDescription", "ReconstructionMethod", "ConvolutionKernel")
 _OPTION = {"PT": "--pet-series", "CT": "--ct-series"}
 _NAME = {"PT": "PET", "CT": "CT"}
 
 Preference = tuple[Callable[[Series], float], float, str]
 """A score, how far under the best it may be, and what to say of a series that is further."""
+
+
+class MissingSeriesError(RefusalError):
+    """The study lacks a PET or a CT that can be used. More images may mend that."""
 
 
 @dataclass(eq=False)
@@ -30,6 +36,10 @@ class Selection:
 
     series: list[Series]
     options: ReadOptions
+    rules: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """A site's patterns for `PT` and `CT`, such as `*EARL*`, the most wanted first."""
+    incumbents: Sequence[str] = ()
+    """The UIDs of series that were used before, and keep their place against an equal."""
     passed_over: dict[Series, str] = field(default_factory=dict)
 
     def choose_pet(self) -> Series:
@@ -39,6 +49,7 @@ class Selection:
         return self._best(
             usable,
             (lambda s: _space(s) in frames_with_ct, 0, "no CT shares its frame of reference"),
+            self._by_rule,
             (lambda s: _length_mm(s) / max(map(_length_mm, usable)), 0.35, "covers much less"),
             (_is_original, 0, "derived from another series"),
         )
@@ -48,6 +59,7 @@ class Selection:
         wanted_mm = _slice_gap_mm(pet) if pet else 3.0
         return self._best(
             usable,
+            self._by_rule,
             (lambda s: _coverage(s, pet or max(usable, key=_length_mm)), 0.05, "covers less"),
             (lambda s: abs(_stack(s).normal[2]) > 0.8, 0, "not axial"),
             (_is_original, 0, "derived from another series"),
@@ -60,13 +72,23 @@ class Selection:
             (lambda s: -abs(_slice_gap_mm(s) - wanted_mm), 0.2, "its slices match the PET's less"),
         )
 
+    @property
+    def _by_rule(self) -> Preference:
+        def score(series: Series) -> float:
+            patterns = self.rules.get(series.modality, ())
+            texts = [series.text(key).lower() for key in _RULE_TAGS]
+            fits = (any(fnmatchcase(text, one.lower()) for text in texts) for one in patterns)
+            return -next((rank for rank, fit in enumerate(fits) if fit), len(patterns))
+
+        return score, 0, "the site's rules prefer another"
+
     def _usable(
         self, modality: str, wanted: str | None, problem_of: Callable[[Series], str]
     ) -> list[Series]:
         name, option = _NAME[modality], _OPTION[modality]
         found = [one for one in self.series if one.modality == modality]
         if not found:
-            raise RefusalError(
+            raise MissingSeriesError(
                 f"The study has no {name} series.", "Give a folder that holds the whole study."
             )
         named = [one for one in found if wanted in (None, one.uid, one.number)]
@@ -84,14 +106,15 @@ class Selection:
             if damage := [refusal for one in named for refusal in one.damage]:
                 raise damage[0]
             reasons = "; ".join(f"{one.name}: {self.passed_over[one]}" for one in named)
-            raise RefusalError(
+            raise MissingSeriesError(
                 f"The study has no usable {name} ({reasons}).",
                 "Export the attenuation-corrected static PET, with the CT taken for it.",
             )
         return usable
 
     def _best(self, candidates: list[Series], *preferences: Preference) -> Series:
-        for score, slack, reason in preferences:
+        incumbency = (lambda s: s.uid in self.incumbents, 0, "no better than the one used before")
+        for score, slack, reason in (*preferences, incumbency):
             bar = max(map(score, candidates)) - slack
             self.passed_over.update({one: reason for one in candidates if score(one) < bar})
             candidates = [one for one in candidates if one not in self.passed_over]

@@ -16,6 +16,10 @@ _SAYS_NOTHING = re.compile(r"(18|f|fluor|fluorine|solution|unknown|other|none|n/
 _F18_HALF_LIFE_S = (6400, 6800)
 
 
+class OtherTracerError(RefusalError):
+    """Nothing is wrong with the study, but lesion detection does not apply to it."""
+
+
 def tracer_names(inputs: Inputs) -> list[str]:
     if inputs.options.tracer:
         return [inputs.options.tracer]
@@ -37,7 +41,7 @@ def check_is_fdg(inputs: Inputs) -> list[str]:
     if names and not any(map(_FDG.search, names if inputs.options.tracer else [*names, code])):
         others = names
     if others:
-        raise RefusalError(
+        raise OtherTracerError(
             f'The tracer is not FDG, going by "{others[0]}".',
             f"{remedy} If the header is wrong, give --tracer FDG.",
         )

@@ -1,0 +1,1 @@
+"""`photopeak serve`: a DICOM node, its queue of analyses, and the pages for reading them."""

@@ -1,0 +1,156 @@
+"""What the worker process does. A job writes only to its own folder, and never to the database."""
+
+import hashlib
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+from pydicom import Dataset
+
+from photopeak.analysis import analyse_study
+from photopeak.errors import RefusalError
+from photopeak.imaging.dicom.reading import read_dicom_study, series_under, tracer_notes
+from photopeak.imaging.dicom.selection import MissingSeriesError, Selection, choose_study
+from photopeak.imaging.options import ReadOptions
+from photopeak.imaging.study import Study
+from photopeak.imaging.suv.tracer import OtherTracerError
+from photopeak.models.store import load_model
+from photopeak.records import Record
+from photopeak.results import Result
+from photopeak.review.records import Review
+from photopeak.review.reviewed import Reviewed
+from photopeak.server.settings import Analysis
+from photopeak.server.store import flush
+from photopeak.server.viewer import open_viewer, save_viewer
+from photopeak.workflow.study import write_dicom, write_outputs
+
+
+class SeriesEntry(Record):
+    uid: str
+    number: str
+    name: str
+    modality: str
+    images: int
+    is_used: bool
+    passed_over: str
+
+
+class Input(Record):
+    """What a version was made from."""
+
+    options: ReadOptions
+    """With both series named."""
+    digest: str
+
+
+@dataclass(frozen=True)
+class Outcome:
+    kind: Literal["new", "unchanged", "incomplete", "refused", "not_applicable"]
+    series: list[SeriesEntry]
+    message: str = ""
+    made: tuple[Input, Result] | None = None
+
+
+def warm_up(models: Path | None) -> None:
+    import photopeak.workflow.reviewed  # noqa: F401 (it loads highdicom)
+
+    for task in ("organs", "lesions"):
+        load_model(task, models)
+
+
+def analyse(
+    images: Path, out: Path, options: ReadOptions, site: Analysis, last: Input | None, forced: bool
+) -> Outcome:
+    entries: list[SeriesEntry] = []
+    try:
+        named, passed_over = _choose(images, options, site, last, entries)
+        study = read_dicom_study(images, named)
+        source = Input(options=named, digest=_digest(study))
+        if last and last.digest == source.digest and not forced:
+            return Outcome("unchanged", entries)
+        study = replace(study, info=replace(study.info, passed_over=passed_over))
+        analysis = analyse_study(study, models=site.models)
+    except MissingSeriesError as refusal:
+        return Outcome("incomplete", entries, refusal.cause)
+    except OtherTracerError as refusal:
+        return Outcome("not_applicable", entries, refusal.cause)
+    except RefusalError as refusal:
+        return Outcome("refused", entries, str(refusal))
+    write_outputs(analysis, out)
+    # A study that lacks a UID can still be read. Exporting it will say what is missing.
+    with suppress(RefusalError):
+        write_dicom(study, Reviewed.of(analysis.result), analysis.labels, out)
+    save_viewer(analysis, out)
+    flush(out)
+    return Outcome("new", entries, made=(source, analysis.result))
+
+
+def export(
+    images: Path,
+    version_folder: Path,
+    out: Path,
+    source: Input,
+    result: Result,
+    review: Review,
+    replaces: Sequence[Dataset],
+) -> None:
+    from photopeak.workflow.reviewed import write_reviewed
+
+    study = read_dicom_study(images, source.options)
+    if _digest(study) != source.digest:
+        raise RefusalError("The images are no longer those that were analysed.", "Run it again.")
+    labels = open_viewer(version_folder).canvas.labels(review)
+    open_viewer.cache_clear()
+    out.mkdir()
+    write_reviewed(study, Reviewed.of(result, review), labels, out, replaces)
+    flush(out)
+
+
+def _choose(
+    images: Path,
+    options: ReadOptions,
+    site: Analysis,
+    last: Input | None,
+    entries: list[SeriesEntry],
+) -> tuple[ReadOptions, tuple[str, ...]]:
+    """Fills `entries` even if it refuses, since that is when a reader needs the list."""
+    if not images.exists():
+        raise MissingSeriesError("The study has no PET or CT series.", "Send the whole study.")
+    with series_under(images) as series:
+        selection, used = Selection(series, options), []
+        try:
+            selection = choose_study(series, options)
+            selection.rules = {"PT": site.prefer_pet, "CT": site.prefer_ct}
+            if last:
+                selection.incumbents = (last.options.pet_series or "", last.options.ct_series or "")
+            used.append(selection.choose_pet())
+            tracer_notes(used[0], options)
+            used.append(selection.choose_ct(used[0]))
+        finally:
+            entries += (
+                SeriesEntry(
+                    uid=one.uid,
+                    number=one.number,
+                    name=one.name,
+                    modality=one.modality,
+                    images=len(one.frames),
+                    is_used=one in used,
+                    passed_over=selection.passed_over.get(one, ""),
+                )
+                for one in series
+            )
+    passed_over = tuple(f"{one.name}: {one.passed_over}" for one in entries if one.passed_over)
+    return replace(options, pet_series=used[0].uid, ct_series=used[1].uid), passed_over
+
+
+def _digest(study: Study) -> str:
+    """Of all that a result rests on. Series that were passed over are no part of that."""
+    uids = [frame.text("SOPInstanceUID") for frame in study.pet_frames]
+    facts = (replace(study.info, passed_over=()), study.suv, study.repairs, study.notes, uids)
+    digest = hashlib.sha256(repr(facts).encode())
+    for volume in (study.pet, study.ct):
+        digest.update(volume.grid.affine.tobytes())
+        digest.update(volume.array.ravel().data)
+    return digest.hexdigest()

@@ -1,0 +1,125 @@
+"""Starting and stopping all the parts of the server."""
+
+import signal
+import socket
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+
+import uvicorn
+
+from photopeak.errors import RefusalError
+from photopeak.server import accounts, studies
+from photopeak.server.intake import Intake
+from photopeak.server.logs import configure_logs, log
+from photopeak.server.node import start_node
+from photopeak.server.pipeline import Pipeline
+from photopeak.server.sender import Sender
+from photopeak.server.settings import Settings
+from photopeak.server.store import Store
+from photopeak.server.tls import refusing_bad_certificates
+from photopeak.server.web.app import create_app
+from photopeak.server.worker import Worker
+
+_POLL_S, _TIDY_S, _AFTER_ERROR_S = 0.2, 600, 5
+
+
+def serve(store: Store, settings: Settings, announce: Callable[[str], None]) -> None:
+    """Until it is interrupted. Stopping abruptly is as safe as stopping gently."""
+    configure_logs()
+    store.claim()
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    web, dicom, stopping = settings.web, settings.dicom, threading.Event()
+    sender = Sender(store, dicom, settings.destination) if settings.destination else None
+    with ExitStack() as running:
+        with _refusing_busy_port(web.host, web.port, "--http-port"):
+            family = socket.AF_INET6 if ":" in web.host else socket.AF_INET
+            listener = socket.create_server((web.host, web.port), family=family)
+            # Accepted sockets inherit it. Without it, each small reply waits 40 ms for TCP.
+            listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        http_port = running.enter_context(listener).getsockname()[1]
+        pages = _web_server(store, settings, http_port)
+        password = accounts.create_first_user(store)
+        with _refusing_busy_port(dicom.host, dicom.port, "--dicom-port"):
+            node = start_node(Intake(store, settings))
+        running.callback(node.ae.shutdown)
+        worker = Worker(settings.analysis.models, 60 * settings.analysis.limit_minutes)
+        running.callback(worker.stop)
+        running.callback(stopping.set)
+        _repeat(Pipeline(store, settings, worker).step, _POLL_S, stopping)
+        _repeat(partial(_tidy, store, settings), _TIDY_S, stopping)
+        if sender:
+            _repeat(sender.step, _POLL_S, stopping)
+        announce(_greeting(store, settings, http_port, node.server_address[1], password))
+        pages.run([listener])
+
+
+def _web_server(store: Store, settings: Settings, port: int) -> uvicorn.Server:
+    config = uvicorn.Config(
+        create_app(store, settings, port),
+        log_config=None,
+        access_log=False,  # A search for a patient is in the address.
+        proxy_headers=False,  # A caller is where its connection comes from, whatever it says.
+        server_header=False,
+        ws="none",
+        timeout_graceful_shutdown=3,
+        ssl_certfile=settings.web.certificate,
+        ssl_keyfile=settings.web.key,
+    )
+    with refusing_bad_certificates():
+        config.load()
+    return uvicorn.Server(config)
+
+
+def _repeat(step: Callable[[], bool], idle_s: float, stopping: threading.Event) -> None:
+    def loop() -> None:
+        while not stopping.is_set():
+            try:
+                stopping.wait(0 if step() else idle_s)
+            except Exception:
+                if not stopping.is_set():
+                    log.exception("Background work failed, and will be tried again.")
+                    stopping.wait(_AFTER_ERROR_S)
+
+    threading.Thread(target=loop, daemon=True).start()
+
+
+def _tidy(store: Store, settings: Settings) -> bool:
+    store.purge()
+    days = settings.storage.keep_days
+    if days and (count := studies.delete_older_than(store, days, None)):
+        log.info("Deleted %d studies that were older than %g days.", count, days)
+    return False
+
+
+@contextmanager
+def _refusing_busy_port(host: str, port: int, option: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise RefusalError(
+            f"Cannot listen on {host} port {port}: {error.strerror}.", f"Choose another {option}."
+        ) from None
+
+
+def _greeting(
+    store: Store, settings: Settings, http_port: int, dicom_port: int, password: str | None
+) -> str:
+    web, dicom, to = settings.web, settings.dicom, settings.destination
+    host = f"[{web.host}]" if ":" in web.host else web.host
+    lines = [
+        f"Worklist: {'https' if web.certificate else 'http'}://{host}:{http_port}/",
+        f"DICOM:    {dicom.ae_title} at {dicom.host} port {dicom_port}",
+        f"Sends:    {f'{to.send} results to {to.ae_title}' if to else 'nothing (no destination)'}",
+        f"Data:     {store.root}",
+    ]
+    if (note := store.root / accounts.FIRST_LOGIN).exists():
+        lines.append(f"Log in:   as {accounts.FIRST_USER}; password and API token are in {note}")
+        if password and sys.stdout.isatty():  # Never into a log.
+            lines.append(f"Password: {password}")
+    lines.append(f"Users:    photopeak user add NAME --data {store.root}")
+    if not web.is_loopback and not web.certificate:
+        lines.append("Warning:  without a certificate, passwords cross the network unencrypted.")
+    return "\n".join(lines)

@@ -1,0 +1,143 @@
+"""One study as a whole: all that is known of it, running it again, and deleting it."""
+
+import time
+from dataclasses import asdict
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from photopeak.imaging.options import ReadOptions
+from photopeak.records import Record
+from photopeak.reporting import review_wording
+from photopeak.review.records import Mark, Review
+from photopeak.review.reviewed import Reviewed
+from photopeak.server import audit, exports
+from photopeak.server.intake import mark_changed
+from photopeak.server.jobs import SeriesEntry
+from photopeak.server.store import ConflictError, Database, Store, update
+from photopeak.server.versions import Version, study_row
+from photopeak.server.viewer import open_viewer
+from photopeak.server.worklist import Row
+
+OPTIONS = TypeAdapter(ReadOptions)
+SERIES = TypeAdapter(list[SeriesEntry])
+
+
+class VersionEntry(Record):
+    number: int
+    created_at: datetime
+    signature: Mark | None
+    """Void unless this is the study's current version."""
+
+
+class StudyDetail(Row):
+    options: ReadOptions
+    series: list[SeriesEntry]
+    result: Reviewed | None
+    text: str
+    """For pasting into a report."""
+    versions: list[VersionEntry]
+    exports: list[exports.Export]
+    files: list[str]
+    audit: list[audit.Entry]
+
+
+def study_detail(store: Store, study_id: str) -> StudyDetail:
+    with store.reading() as database:
+        row = study_row(database, study_id)
+        result = (
+            Version.load(database, study_id, row["version"]).reviewed if row["version"] else None
+        )
+        versions = database.execute(
+            "SELECT number, created_at, review FROM versions WHERE study_id = ? ORDER BY number",
+            (study_id,),
+        )
+        stored: dict[str, Any] = {
+            "options": OPTIONS.validate_json(row["options"]),
+            "series": SERIES.validate_json(row["series"]),
+        }
+        return StudyDetail(
+            **dict(row) | stored,
+            result=result,
+            text="\n".join(review_wording.report_lines(result)) if result else "",
+            versions=[
+                VersionEntry(**one, signature=Review.model_validate_json(one["review"]).signature)
+                for one in versions
+            ],
+            exports=list(map(exports.described, exports.rows_of(database, study_id))),
+            files=list(files_of(store, database, study_id)),
+            audit=audit.of_study(database, study_id),
+        )
+
+
+def files_of(store: Store, database: Database, study_id: str) -> dict[str, Path]:
+    """What may be downloaded, by name. A request only ever picks from these."""
+    root, number = store.folder(study_id), study_row(database, study_id)["version"]
+    folders = [store.version_folder(study_id, number)] if number else []
+    rows = exports.rows_of(database, study_id)
+    folders += [exports.folder_of(store, row) for row in rows if not row["is_superseded"]]
+    paths = [path for folder in folders for path in sorted(folder.glob("*.*"))]
+    paths += sorted(root.glob("version-*.zip"))
+    return {path.relative_to(root).as_posix(): path for path in paths}
+
+
+def run_again(store: Store, study_id: str, options: ReadOptions, user: str) -> None:
+    with store.writing() as database:
+        study_row(database, study_id)
+        mark_changed(database, study_id, "queued", time.time())
+        stored = OPTIONS.dump_json(options).decode()
+        update(database, "studies", study_id, options=stored, is_forced=True)
+        given = (
+            f"{name} = {value}" for name, value in asdict(options).items() if value is not None
+        )
+        audit.record(database, study_id, user, "asked for a new analysis", ", ".join(given))
+
+
+def send_again(store: Store, study_id: str, user: str) -> None:
+    with store.writing() as database:
+        study_row(database, study_id)
+        standing = [row for row in exports.rows_of(database, study_id) if not row["is_superseded"]]
+        if not standing:
+            raise ConflictError("There is nothing to send.", "Sign the result off first.")
+        (row,) = standing
+        state = "preparing" if row["state"] in ("preparing", "failed") else "queued"
+        update(database, "exports", row["id"], state=state, attempts=0, due_at=0, error="")
+        audit.record(database, study_id, user, "asked to send again", f"version {row['version']}")
+
+
+def delete(store: Store, study_id: str, user: str) -> None:
+    with store.writing() as database:
+        study_row(database, study_id)
+        _delete(store, database, study_id, user)
+    _erase(store)
+
+
+def delete_older_than(store: Store, days: float, user: str | None) -> int:
+    """Counted from the last image. A study whose results are still to be delivered stays."""
+    with store.writing() as database:
+        old = database.execute(
+            "SELECT id FROM studies WHERE received_at < ? AND due_at IS NULL AND id NOT IN "
+            "(SELECT study_id FROM exports WHERE state IN ('preparing', 'queued'))",
+            (time.time() - days * 86_400,),
+        ).fetchall()
+        for (study_id,) in old:
+            _delete(store, database, study_id, user)
+    if old:
+        _erase(store)
+    return len(old)
+
+
+def _delete(store: Store, database: Database, study_id: str, user: str | None) -> None:
+    """Who did what stays in the audit trail. The details, which may describe the patient, go."""
+    database.execute("DELETE FROM studies WHERE id = ?", (study_id,))
+    database.execute("UPDATE audit SET detail = '' WHERE study_id = ?", (study_id,))
+    audit.record(database, study_id, user, "deleted")
+    store.discard(database, store.folder(study_id))
+
+
+def _erase(store: Store) -> None:
+    open_viewer.cache_clear()
+    store.purge()
+    store.erase_journal()

@@ -1,0 +1,211 @@
+"""A result's images, stored so that any slice can be read at once, and drawn on."""
+
+import base64
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from photopeak.analysis import Analysis
+from photopeak.imaging.contours import rings
+from photopeak.imaging.geometry import Array, Grid, Volume
+from photopeak.imaging.organs import is_lung
+from photopeak.imaging.projection import projections, rightwards
+from photopeak.imaging.resampling import resample, resample_labels
+from photopeak.imaging.study import Slices
+from photopeak.records import Record
+from photopeak.review.outlining import Canvas, automatic_outlines
+from photopeak.review.records import Outline
+
+FOLDER = "viewer"
+MIP_STEP_DEGREES = 15
+_MIP_PIXEL_MM = 3.0
+_HU_OFFSET = 1024
+"""Added to the stored CT, so that what lies outside it, which resamples as 0, is air."""
+
+Plane = Literal["axial", "coronal", "sagittal"]
+Point = tuple[float, float, float]
+_NORMAL = {"axial": 2, "coronal": 1, "sagittal": 0}
+
+
+class Layer(Record):
+    """Placed in mm. Rightwards is x, or y if sagittal; downwards is -z, or y if axial."""
+
+    rows: int
+    columns: int
+    left_mm: float
+    top_mm: float
+    width_mm: float
+    height_mm: float
+    type: Literal["int16", "float32"]
+    values: str
+    """Base64 of little-endian numbers, row by row: HU for CT, and SUV for PET."""
+
+
+class Slice(Record):
+    ct: Layer
+    pet: Layer
+    outlines: dict[int, list[list[tuple[float, float]]]]
+    """For each finding, closed rings of (rightwards, downwards) in mm."""
+    pet_image: int | None
+    ct_image: int | None
+    """The instance numbers of the source images, for an axial slice."""
+
+
+class Extent(Record):
+    """Of the PET, in LPS."""
+
+    low_mm: Point
+    high_mm: Point
+    spacing_mm: Point
+    chest_centre_mm: Point
+
+
+class _Index(Record):
+    format_version: Literal[1] = 1
+    affines: dict[str, list[list[float]]]
+    outlines: dict[int, Outline]
+    pet_slices: Slices | None
+    ct_slices: Slices | None
+    sul_per_suv: float | None
+
+
+def save_viewer(analysis: Analysis, folder: Path) -> None:
+    study, folder = analysis.study, folder / FOLDER
+    folder.mkdir()
+    pet, ct = study.pet.upright(), study.ct.upright()
+    volumes = {"pet": pet, "ct": ct.with_array(ct.array + _HU_OFFSET), "organs": analysis.organs}
+    for name, volume in volumes.items():
+        np.save(folder / f"{name}.npy", np.ascontiguousarray(volume.array))
+    half_turn = projections(resample(pet, _mip_grid(pet)), range(0, 180, MIP_STEP_DEGREES))
+    np.save(folder / "mip.npy", np.stack(list(half_turn)))
+    index = _Index(
+        affines={name: volume.grid.affine.tolist() for name, volume in volumes.items()},
+        outlines=automatic_outlines(analysis.labels, [one.id for one in analysis.result.findings]),
+        pet_slices=study.pet_slices,
+        ct_slices=study.ct_slices,
+        sul_per_suv=study.suv.sul_per_suv,
+    )
+    (folder / "index.json").write_text(index.model_dump_json(), "utf-8")
+
+
+@dataclass(frozen=True, eq=False)
+class Viewer:
+    canvas: Canvas
+    ct: Volume
+    mips: Array
+    extent: Extent
+
+    def slice(self, plane: Plane, at_mm: float, labels: Volume) -> Slice:
+        axis, canvas = _NORMAL[plane], self.canvas
+        ct_grid, pet_grid = (_slice_grid(v.grid, axis, at_mm) for v in (self.ct, canvas.pet))
+        hu = resample_labels(_slab(self.ct, ct_grid), ct_grid).array - _HU_OFFSET
+        suv = resample(_slab(canvas.pet, pet_grid), pet_grid).array
+        pet = _layer(_flat(suv, axis).astype("<f4"), pet_grid, axis)
+        ids = _flat(resample_labels(labels, pet_grid).array, axis)
+        pixel_mm = np.array([pet.width_mm / pet.columns, pet.height_mm / pet.rows])
+        corner_mm, middle_mm = (pet.left_mm, pet.top_mm), np.mean(pet_grid.bounds_mm, axis=0)
+        pet_image, ct_image = (
+            slices.number_at(middle_mm) if slices and plane == "axial" else None
+            for slices in (canvas.pet_slices, canvas.ct_slices)
+        )
+        return Slice(
+            ct=_layer(_flat(hu, axis).astype("<i2"), ct_grid, axis),
+            pet=pet,
+            outlines={
+                number: [
+                    ((ring[:, ::-1] + 0.5) * pixel_mm + corner_mm).round(2).tolist()
+                    for ring in rings(ids == number)
+                ]
+                for number in np.unique(ids[ids > 0]).tolist()
+            },
+            pet_image=pet_image,
+            ct_image=ct_image,
+        )
+
+    def mip(self, degrees: int) -> Layer:
+        """Rightwards is measured from the axis of rotation, in the middle of the PET."""
+        is_mirrored, frame = divmod(degrees % 360 // MIP_STEP_DEGREES, len(self.mips))
+        picture = self.mips[frame, :, :: -1 if is_mirrored else 1].astype("<f4")
+        top_mm = _mip_grid(self.canvas.pet).bounds_mm[1][2]
+        height_mm, width_mm = np.multiply(picture.shape, _MIP_PIXEL_MM)
+        return _placed(picture, (-width_mm / 2, -top_mm), (width_mm, height_mm))
+
+    def hottest_behind(self, degrees: int, rightwards_mm: float, z_mm: float) -> Point:
+        """The voxel that a point of the MIP shows."""
+        pet = self.canvas.pet
+        low, high = pet.grid.bounds_mm
+        start = np.array([*(low + high)[:2] / 2, z_mm]) + rightwards_mm * rightwards(degrees)
+        reach_mm = np.hypot(*(high - low)[:2]) / 2
+        ray = start + np.arange(-reach_mm, reach_mm)[:, None] * rightwards(degrees + 90)
+        voxels = np.clip(np.rint(pet.grid.to_index(ray)), 0, np.array(pet.grid.shape) - 1)
+        hottest = voxels[pet.array[tuple(voxels.astype(int).T)].argmax()]
+        return tuple(pet.grid.to_patient(hottest).tolist())
+
+
+@lru_cache(maxsize=16)
+def open_viewer(version_folder: Path) -> Viewer:
+    """The arrays are mapped, not read. Clear the cache to let go of files that were deleted."""
+    folder = version_folder / FOLDER
+    index = _Index.model_validate_json((folder / "index.json").read_bytes())
+    arrays = {
+        name: np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r"))
+        for name in (*index.affines, "mip")
+    }
+    pet, ct, organs = (
+        Volume(arrays[name], Grid(arrays[name].shape, np.array(index.affines[name])))
+        for name in ("pet", "ct", "organs")
+    )
+    low, high = pet.grid.bounds_mm
+    extent = Extent(
+        low_mm=low.tolist(),
+        high_mm=high.tolist(),
+        spacing_mm=pet.grid.spacing_mm[::-1].tolist(),
+        chest_centre_mm=np.mean(organs.grid.bounds_of(is_lung(organs.array)), axis=0).tolist(),
+    )
+    canvas = Canvas(
+        pet, organs, index.outlines, index.pet_slices, index.ct_slices, index.sul_per_suv
+    )
+    return Viewer(canvas, ct, arrays["mip"], extent)
+
+
+def _mip_grid(pet: Volume) -> Grid:
+    return Grid.axial(*pet.grid.bounds_mm, _MIP_PIXEL_MM)
+
+
+def _slice_grid(upright: Grid, axis: int, at_mm: float) -> Grid:
+    """One voxel thick. Unless the volume is oblique, its pixels are the volume's own."""
+    (low, high), spacing = upright.bounds_mm, upright.spacing_mm[::-1]
+    low[axis], high[axis] = at_mm - spacing[axis] / 2, at_mm + spacing[axis] / 2
+    return Grid.axial(low, high, spacing)
+
+
+def _slab(volume: Volume, grid: Grid) -> Volume:
+    return volume.crop(volume.grid.box(*grid.bounds_mm))
+
+
+def _flat(array: Array, axis: int) -> Array:
+    """With the head or the front at the top."""
+    return array[::-1].squeeze(2 - axis)
+
+
+def _layer(picture: Array, grid: Grid, axis: int) -> Layer:
+    low, high = grid.bounds_mm
+    across, down = (one for one in range(3) if one != axis)
+    top_mm = low[down] if down == 1 else -high[down]
+    return _placed(picture, (low[across], top_mm), tuple((high - low)[[across, down]]))
+
+
+def _placed(picture: Array, corner_mm: tuple[float, ...], size_mm: tuple[float, ...]) -> Layer:
+    return Layer(
+        rows=picture.shape[0],
+        columns=picture.shape[1],
+        left_mm=corner_mm[0],
+        top_mm=corner_mm[1],
+        width_mm=size_mm[0],
+        height_mm=size_mm[1],
+        type="float32" if picture.dtype.kind == "f" else "int16",
+        values=base64.b64encode(picture.tobytes()).decode(),
+    )

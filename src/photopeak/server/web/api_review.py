@@ -1,0 +1,117 @@
+"""A reader's actions. Each names the version that it is meant for, and answers with its result."""
+
+from typing import Annotated
+
+from fastapi import APIRouter
+from pydantic import Field
+
+from photopeak.review.records import Site, Threshold, Verdict
+from photopeak.review.reviewed import Reviewed
+from photopeak.server.versions import Version
+from photopeak.server.viewer import Point
+from photopeak.server.web.context import Body, Number, Visiting
+
+router = APIRouter(prefix="/studies/{study_id}/versions/{version}", tags=["Review"])
+Note = Annotated[str, Field(max_length=2000, pattern=r"^[^\x00-\x1f\x7f]*$")]
+
+
+class Deciding(Body):
+    verdict: Verdict | None
+    site: Site | None = None
+
+
+class Labelling(Body):
+    site: Site
+
+
+class Adding(Body):
+    point_lps_mm: Point
+    site: Site | None = None
+
+
+class Acknowledging(Body):
+    note: Note = ""
+
+
+class Signing(Body):
+    revision: int
+    note: Note = ""
+
+
+@router.get("")
+def get_result(visit: Visiting, study_id: str, version: Number) -> Reviewed:
+    """Any version, as its review left it. Only the current version's signature stands."""
+    with visit.store.reading() as database:
+        return Version.load(database, study_id, version).reviewed
+
+
+@router.put("/findings/{finding}/verdict")
+def decide(
+    visit: Visiting, study_id: str, version: Number, finding: int, body: Deciding
+) -> Reviewed:
+    """Accept or reject a finding; null takes that back. To promote a focus, give its site too."""
+    with visit.desk(study_id, version) as desk:
+        desk.decide(finding, body.verdict, body.site)
+    return desk.reviewed
+
+
+@router.put("/findings/{finding}/site")
+def label(
+    visit: Visiting, study_id: str, version: Number, finding: int, body: Labelling
+) -> Reviewed:
+    """Label a finding as lung, node or other."""
+    with visit.desk(study_id, version) as desk:
+        desk.label(finding, body.site)
+    return desk.reviewed
+
+
+@router.put("/findings/{finding}/threshold")
+def rethreshold(
+    visit: Visiting, study_id: str, version: Number, finding: int, threshold: Threshold
+) -> Reviewed:
+    """Outline a finding again, at an SUV or at a percentage of its SUVmax."""
+    with visit.desk(study_id, version) as desk:
+        desk.rethreshold(finding, threshold)
+    return desk.reviewed
+
+
+@router.delete("/findings/{finding}/threshold")
+def restore_outline(visit: Visiting, study_id: str, version: Number, finding: int) -> Reviewed:
+    """Bring back a finding's first outline."""
+    with visit.desk(study_id, version) as desk:
+        desk.rethreshold(finding, None)
+    return desk.reviewed
+
+
+@router.post("/findings", status_code=201)
+def add_finding(visit: Visiting, study_id: str, version: Number, body: Adding) -> Reviewed:
+    """Outline and accept the focus at a point. It becomes the last of the findings."""
+    with visit.desk(study_id, version) as desk:
+        desk.add(body.point_lps_mm, body.site)
+    return desk.reviewed
+
+
+@router.put("/alerts/{key}")
+def acknowledge(
+    visit: Visiting, study_id: str, version: Number, key: str, body: Acknowledging
+) -> Reviewed:
+    """Acknowledge an identity alert or a caution. It stays in the report."""
+    with visit.desk(study_id, version) as desk:
+        desk.acknowledge(key, body.note)
+    return desk.reviewed
+
+
+@router.put("/signature")
+def sign_off(visit: Visiting, study_id: str, version: Number, body: Signing) -> Reviewed:
+    """Sign off the `revision` that was read. Nothing may be `unresolved`."""
+    with visit.desk(study_id, version) as desk:
+        desk.sign(body.revision, body.note)
+    return desk.reviewed
+
+
+@router.delete("/signature")
+def reopen(visit: Visiting, study_id: str, version: Number) -> Reviewed:
+    """Withdraw the sign-off. What was sent is marked as superseded."""
+    with visit.desk(study_id, version) as desk:
+        desk.reopen()
+    return desk.reviewed

@@ -1,0 +1,47 @@
+"""What every route is given."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Annotated
+
+from fastapi import Depends, Path, Request
+from pydantic import BaseModel, ConfigDict
+
+from photopeak.records import Record
+from photopeak.server.desk import Desk
+from photopeak.server.settings import Settings
+from photopeak.server.store import Store
+
+LARGEST_NUMBER = 2**31
+Number = Annotated[int, Path(ge=1, lt=LARGEST_NUMBER)]
+
+
+class Body(BaseModel):
+    """A misspelt field is refused, since ignoring it would look like success."""
+
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, str_strip_whitespace=True)
+
+
+class Refusal(Record):
+    cause: str
+    remedy: str
+
+
+@dataclass(frozen=True)
+class Visit:
+    store: Store
+    settings: Settings
+    user: str
+
+    @contextmanager
+    def desk(self, study_id: str, version: int) -> Iterator[Desk]:
+        with self.store.writing() as database:
+            yield Desk(self.store, database, study_id, version, self.user)
+
+
+async def _visit(request: Request) -> Visit:
+    return Visit(request.app.state.store, request.app.state.settings, request.state.user)
+
+
+Visiting = Annotated[Visit, Depends(_visit)]

@@ -1,0 +1,44 @@
+"""The pages. They hold no patient's data themselves: their scripts fetch it from the API."""
+
+from fastapi import APIRouter, Request
+from fastapi.responses import HTMLResponse
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from photopeak.server.web.guard import csrf_token
+from photopeak.version import VERSION
+
+router = APIRouter()
+_templates = Environment(
+    loader=PackageLoader("photopeak.server.web"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+
+
+def page(request: Request, template: str, status: int = 200, **values: object) -> HTMLResponse:
+    text = _templates.get_template(template).render(
+        values,
+        user=getattr(request.state, "user", None),
+        csrf=csrf_token(getattr(request.state, "session", "")),
+        version=VERSION,
+    )
+    return HTMLResponse(text, status)
+
+
+@router.get("/")
+def worklist_page(request: Request) -> HTMLResponse:
+    return page(request, "worklist.html")
+
+
+@router.get("/studies/{study_id}")
+def study_page(request: Request, study_id: str) -> HTMLResponse:
+    destination = request.app.state.settings.destination
+    title = destination.ae_title if destination else ""
+    return page(request, "study.html", study_id=study_id, destination=title)
+
+
+@router.get("/docs")
+def api_page(request: Request) -> HTMLResponse:
+    return page(request, "api.html", schema=request.app.openapi())

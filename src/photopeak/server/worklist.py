@@ -1,0 +1,89 @@
+"""The studies, with those that most need a physician first."""
+
+import unicodedata
+from datetime import datetime
+from typing import Literal, get_args
+
+from photopeak.records import Record
+from photopeak.server import exports
+from photopeak.server.store import Database
+
+Category = Literal[
+    "identity",
+    "problem",
+    "lesions",
+    "review",
+    "no_findings",
+    "in_progress",
+    "signed",
+    "not_applicable",
+]
+"""In the worklist's order."""
+State = Literal[
+    "receiving", "waiting", "queued", "analysing", "done", "refused", "failed", "not_applicable"
+]
+Show = Literal["all", "unsigned", "undelivered"] | Category
+
+_RANK = " ".join(f"WHEN '{name}' THEN {rank}" for rank, name in enumerate(get_args(Category)))
+_UNDELIVERED = f"id IN (SELECT study_id FROM exports WHERE {exports.UNDELIVERED})"
+_FILTERS = {"all": "1", "unsigned": "category != 'signed'", "undelivered": _UNDELIVERED}
+_FILTERS |= {name: f"category = '{name}'" for name in get_args(Category)}
+_MOST_WORDS = 12
+
+
+class Row(Record):
+    id: str
+    patient_name: str
+    patient_id: str
+    accession: str
+    date: str
+    description: str
+    received_at: datetime
+    category: Category
+    state: State
+    message: str
+    """Why it waits, was refused, failed, or is not applicable."""
+    version: int | None
+    summary: str
+    """That version's verdict, after review."""
+
+
+class WorklistRow(Row):
+    delivery: exports.State | None
+    """Of the export that stands, if there is one."""
+
+
+class Worklist(Record):
+    studies: list[WorklistRow]
+    total: int
+    """That match, on all pages."""
+    counts: dict[str, int]
+    """Of all studies by category, and those whose results are `undelivered`."""
+
+
+def searchable(text: str) -> str:
+    """Without case, accents or the commas in names."""
+    letters = unicodedata.normalize("NFKD", text.casefold().replace(",", " ").replace("^", " "))
+    return "".join(letter for letter in letters if not unicodedata.combining(letter))
+
+
+def worklist(database: Database, search: str, show: Show, offset: int, limit: int) -> Worklist:
+    words = searchable(search).split()[:_MOST_WORDS]
+    where = " AND ".join([_FILTERS[show], *["instr(search, ?)"] * len(words)])
+    order = f"CASE category {_RANK} END, received_at DESC, id"
+    rows = database.execute(
+        "SELECT *, (SELECT state FROM exports WHERE study_id = studies.id AND NOT is_superseded) "
+        "AS delivery FROM studies WHERE id IN "
+        f"(SELECT id FROM studies WHERE {where} ORDER BY {order} LIMIT ? OFFSET ?) "
+        f"ORDER BY {order}",
+        (*words, limit, offset),
+    )
+    counts = database.execute(
+        "SELECT category, count(*) FROM studies GROUP BY category "
+        f"UNION ALL SELECT 'undelivered', count(*) FROM studies WHERE {_UNDELIVERED}"
+    )
+    return Worklist(
+        studies=[WorklistRow(**row) for row in rows],
+        total=database.execute(f"SELECT count(*) FROM studies WHERE {where}", words).fetchone()[0],
+        counts=dict.fromkeys(get_args(Category), 0) | dict(map(tuple, counts)),
+    )
