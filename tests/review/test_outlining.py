@@ -70,6 +70,8 @@ def test_neighbours_never_share_a_voxel():
     assert now.reviewed.totals["all"].volume_ml == pytest.approx(painted_ml)
     with pytest.raises(RefusalError, match="belongs to finding 1"):
         now.add(RIGHT + 2)
+    now = then(now, now.remove(1))
+    assert [one.id for one in then(now, now.add(RIGHT + 2)).reviewed.findings] == [2, 3]
 
 
 def test_a_faint_focus_in_the_liver_gets_a_threshold_above_its_background():

@@ -48,13 +48,14 @@ def test_repeated_and_irrelevant_images_leave_a_sign_off_standing(site, small_st
     site.sign_off()
     site.receive(map(dcmread, site.data.glob("studies/*/version-1/*.dcm")))
     assert site.study()["state"] == "done"
-    twin = as_new_series(pet, 7)
+    twin = as_new_series(pet, 7, PatientName="Another^Name")
     for image in twin:
         image.SOPInstanceUID = image.SOPInstanceUID[:50] + ".7"
     site.receive(pet[:5], ct[:5], twin)
     site.work()
     study = site.study()
     assert (study["version"], study["category"], len(study["series"])) == (1, "signed", 3)
+    assert study["patient_name"] == "Simulated, Patient"
 
 
 def test_a_changed_image_voids_the_sign_off_and_the_old_version_is_kept(site, small_study):

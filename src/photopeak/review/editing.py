@@ -49,6 +49,13 @@ class Editor:
             number, verdict="accepted", site=site or likely_site, added=drawing
         )
 
+    def remove(self, number: int) -> Review:
+        """For a stray click. A rejected finding still keeps others off its voxels."""
+        if self.finding(number).origin != "added":
+            raise RefusalError(f"Finding {number} is the analysis's own.", "Reject it instead.")
+        kept = {other: one for other, one in self.review.decisions.items() if other != number}
+        return self._changed(decisions=kept)
+
     def acknowledge(self, key: str, mark: Mark) -> Review:
         if key not in (alert.key for alert in self.reviewed.alerts):
             raise RefusalError(f"There is no alert {key}.", "Give the key of one that is listed.")

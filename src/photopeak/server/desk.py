@@ -60,6 +60,11 @@ class Desk:
         self._save(self._editor.add(np.array(point_mm), site))
         self._record("added", _described(self.reviewed.findings[-1]))
 
+    def remove(self, finding_id: int) -> None:
+        finding = self._editor.finding(finding_id)
+        self._save(self._editor.remove(finding_id))
+        self._record("removed", _described(finding))
+
     def acknowledge(self, key: str, note: str) -> None:
         self._save(self._editor.acknowledge(key, self._mark(note)))
         (text,) = (alert.text for alert in self.reviewed.alerts if alert.key == key)

@@ -15,14 +15,14 @@ from photopeak.errors import RefusalError
 from photopeak.imaging.dicom.files import File, files_under
 from photopeak.imaging.dicom.frames import read_frames
 from photopeak.imaging.dicom.series import Series
+from photopeak.imaging.study import StudyInfo
 from photopeak.server import audit
 from photopeak.server.settings import Settings
 from photopeak.server.store import Database, DiskFullError, Store, flush, insert, move_in, update
-from photopeak.server.worklist import searchable
+from photopeak.server.versions import study_row
+from photopeak.server.worklist import labels
 
-_LONGEST_LABEL = 200
 _CHUNK_BYTES = 2**22
-_DISK_FULL = ("The server's disk is full.", "Delete old studies, and send the images again.")
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Intake:
 
     def check_room(self, size_bytes: int) -> None:
         if self.store.free_mb - size_bytes / 1e6 < self.settings.storage.reserve_mb:
-            raise DiskFullError(*_DISK_FULL)
+            raise DiskFullError
 
     def receive(self, file: File, caller: str) -> None:
         """Once this returns, the image and the need to analyse it will outlast a power cut."""
@@ -87,16 +87,17 @@ class Intake:
             raise file.damaged(error) from None
         flush(path)
         date = text("StudyDate")
-        labels = {
-            "patient_name": text("PatientName").strip("^").replace("^", ", ", 1).replace("^", " "),
-            "patient_id": text("PatientID"),
-            "accession": text("AccessionNumber"),
-            "date": f"{date[:4]}-{date[4:6]}-{date[6:]}" if len(date) == 8 else date,
-            "description": text("StudyDescription"),
-        }
-        labels = {key: value[:_LONGEST_LABEL] for key, value in labels.items()}
+        info = StudyInfo(
+            fingerprint="",
+            patient_name=text("PatientName").strip("^").replace("^", ", ", 1).replace("^", " "),
+            patient_id=text("PatientID"),
+            accession_number=text("AccessionNumber"),
+            date=f"{date[:4]}-{date[4:6]}-{date[6:]}" if len(date) == 8 else date,
+            description=text("StudyDescription"),
+            study_uid=study_uid,
+        )
         space = text("FrameOfReferenceUID")
-        return _Image(path, instance_uid, study_uid, frame.scan_modality, space, labels)
+        return _Image(path, instance_uid, study_uid, frame.scan_modality, space, labels(info))
 
     def _file(
         self, images: Sequence[_Image], caller: str, user: str | None, settle_s: float
@@ -107,7 +108,7 @@ class Intake:
                 now, study_id = time.time(), _study_of(database, image)
                 if is_new := study_id is None:
                     study_id = secrets.token_hex(8)
-                    insert(database, "studies", id=study_id, received_at=now, **_labelled(image))
+                    insert(database, "studies", id=study_id, received_at=now, **image.labels)
                 assert study_id is not None
                 if is_new or (user and study_id not in study_ids):
                     audit.record(database, study_id, user, "received", f"from {caller}")
@@ -123,8 +124,9 @@ class Intake:
                 if image.modality or is_new:
                     mark_changed(database, study_id, "receiving", now + settle_s)
                     update(database, "studies", study_id, received_at=now)
-                if image.modality == "PT":
-                    update(database, "studies", study_id, **_labelled(image))
+                # Once there is a result, the study bears the name that the result does.
+                if image.modality == "PT" and study_row(database, study_id)["version"] is None:
+                    update(database, "studies", study_id, **image.labels)
                 study_ids[study_id] = None
         return list(study_ids)
 
@@ -143,14 +145,8 @@ def refusing_full_disk() -> Iterator[None]:
         yield
     except OSError as error:
         if error.errno in (ENOSPC, EDQUOT):
-            raise DiskFullError(*_DISK_FULL) from None
+            raise DiskFullError from None
         raise
-
-
-def _labelled(image: _Image) -> dict[str, str]:
-    return image.labels | {
-        "search": searchable(" ".join([*image.labels.values(), image.study_uid]))
-    }
 
 
 def _study_of(database: Database, image: _Image) -> str | None:

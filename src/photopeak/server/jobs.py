@@ -1,8 +1,8 @@
 """What the worker process does. A job writes only to its own folder, and never to the database."""
 
 import hashlib
+import json
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
@@ -13,6 +13,7 @@ from photopeak.analysis import analyse_study
 from photopeak.errors import RefusalError
 from photopeak.imaging.dicom.reading import read_dicom_study, series_under, tracer_notes
 from photopeak.imaging.dicom.selection import MissingSeriesError, Selection, choose_study
+from photopeak.imaging.dicom.series import Series
 from photopeak.imaging.options import ReadOptions
 from photopeak.imaging.study import Study
 from photopeak.imaging.suv.tracer import OtherTracerError
@@ -21,10 +22,16 @@ from photopeak.records import Record
 from photopeak.results import Result
 from photopeak.review.records import Review
 from photopeak.review.reviewed import Reviewed
+from photopeak.server.logs import log
 from photopeak.server.settings import Analysis
 from photopeak.server.store import flush
 from photopeak.server.viewer import open_viewer, save_viewer
 from photopeak.workflow.study import write_dicom, write_outputs
+
+_WHOSE = (
+    *("PatientName", "PatientID", "PatientSex", "PatientBirthDate", "PatientAge"),
+    *("PatientWeight", "PatientSize", "AccessionNumber", "StudyInstanceUID"),
+)
 
 
 class SeriesEntry(Record):
@@ -79,9 +86,12 @@ def analyse(
     except RefusalError as refusal:
         return Outcome("refused", entries, str(refusal))
     write_outputs(analysis, out)
-    # A study that lacks a UID can still be read. Exporting it will say what is missing.
-    with suppress(RefusalError):
+    try:
         write_dicom(study, Reviewed.of(analysis.result), analysis.labels, out)
+    except OSError:
+        raise
+    except Exception:  # The study can still be read, and exporting it will say what is wrong.
+        log.exception("Could not write an automatic result as DICOM.")
     save_viewer(analysis, out)
     flush(out)
     return Outcome("new", entries, made=(source, analysis.result))
@@ -146,11 +156,11 @@ def _choose(
 
 
 def _digest(study: Study) -> str:
-    """Of all that a result rests on. Series that were passed over are no part of that."""
-    uids = [frame.text("SOPInstanceUID") for frame in study.pet_frames]
-    facts = (replace(study.info, passed_over=()), study.suv, study.repairs, study.notes, uids)
-    digest = hashlib.sha256(repr(facts).encode())
-    for volume in (study.pet, study.ct):
-        digest.update(volume.grid.affine.tobytes())
+    """Of the voxels and of whose they are, and of nothing that a later release may reword."""
+    digest = hashlib.sha256()
+    for volume, frames in ((study.pet, study.pet_frames), (study.ct, study.ct_frames)):
+        texts = [frame.text("SOPInstanceUID") for frame in frames]
+        texts += map(Series("", list(frames[:1])).text, _WHOSE)
+        digest.update(json.dumps([texts, (volume.grid.affine.round(3) + 0.0).tolist()]).encode())
         digest.update(volume.array.ravel().data)
     return digest.hexdigest()

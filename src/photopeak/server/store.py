@@ -27,7 +27,8 @@ class ConflictError(RefusalError):
 
 
 class DiskFullError(RefusalError):
-    pass
+    def __init__(self) -> None:
+        super().__init__("The server's disk is full.", "Make room on it, and try again.")
 
 
 class Store:
@@ -86,9 +87,14 @@ class Store:
     @contextmanager
     def writing(self) -> Iterator[Database]:
         """One transaction, which is on disk when the block ends."""
-        with self._writing, closing(self._connect()) as database, database:
-            database.execute("BEGIN IMMEDIATE")
-            yield database
+        try:
+            with self._writing, closing(self._connect()) as database, database:
+                database.execute("BEGIN IMMEDIATE")
+                yield database
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode == sqlite3.SQLITE_FULL:
+                raise DiskFullError from None
+            raise
 
     def rows(self, query: str, *values: object) -> list[sqlite3.Row]:
         with self.reading() as database:

@@ -16,6 +16,7 @@ from photopeak.review.reviewed import Reviewed
 from photopeak.server import audit, exports
 from photopeak.server.intake import mark_changed
 from photopeak.server.jobs import SeriesEntry
+from photopeak.server.settings import Destination
 from photopeak.server.store import ConflictError, Database, Store, update
 from photopeak.server.versions import Version, study_row
 from photopeak.server.viewer import open_viewer
@@ -95,7 +96,7 @@ def run_again(store: Store, study_id: str, options: ReadOptions, user: str) -> N
         audit.record(database, study_id, user, "asked for a new analysis", ", ".join(given))
 
 
-def send_again(store: Store, study_id: str, user: str) -> None:
+def send_again(store: Store, study_id: str, destination: Destination | None, user: str) -> None:
     with store.writing() as database:
         study_row(database, study_id)
         standing = [row for row in exports.rows_of(database, study_id) if not row["is_superseded"]]
@@ -103,6 +104,8 @@ def send_again(store: Store, study_id: str, user: str) -> None:
             raise ConflictError("There is nothing to send.", "Sign the result off first.")
         (row,) = standing
         state = "preparing" if row["state"] in ("preparing", "failed") else "queued"
+        if state == "queued" and destination is None:
+            raise ConflictError("No destination is set.", "Add one to the server's settings.")
         update(database, "exports", row["id"], state=state, attempts=0, due_at=0, error="")
         audit.record(database, study_id, user, "asked to send again", f"version {row['version']}")
 

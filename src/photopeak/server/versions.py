@@ -11,7 +11,7 @@ from photopeak.reporting import review_wording
 from photopeak.results import Result
 from photopeak.review.records import Review
 from photopeak.review.reviewed import Reviewed
-from photopeak.server import audit, exports, viewer
+from photopeak.server import audit, exports, viewer, worklist
 from photopeak.server.jobs import Input
 from photopeak.server.store import Database, NotFoundError, Store, flush, insert, move_in, update
 
@@ -66,6 +66,7 @@ def add_version(database: Database, study_id: str, source: Input, result: Result
         result=result.model_dump_json(),
         review="{}",
     )
+    update(database, "studies", study_id, **worklist.labels(result.study))
     save_review(database, version)
     return version.number
 

@@ -4,6 +4,7 @@ import unicodedata
 from datetime import datetime
 from typing import Literal, get_args
 
+from photopeak.imaging.study import StudyInfo
 from photopeak.records import Record
 from photopeak.server import exports
 from photopeak.server.store import Database
@@ -28,7 +29,7 @@ _RANK = " ".join(f"WHEN '{name}' THEN {rank}" for rank, name in enumerate(get_ar
 _UNDELIVERED = f"id IN (SELECT study_id FROM exports WHERE {exports.UNDELIVERED})"
 _FILTERS = {"all": "1", "unsigned": "category != 'signed'", "undelivered": _UNDELIVERED}
 _FILTERS |= {name: f"category = '{name}'" for name in get_args(Category)}
-_MOST_WORDS = 12
+_MOST_WORDS, _LONGEST_LABEL = 12, 200
 
 
 class Row(Record):
@@ -65,6 +66,19 @@ def searchable(text: str) -> str:
     """Without case, accents or the commas in names."""
     letters = unicodedata.normalize("NFKD", text.casefold().replace(",", " ").replace("^", " "))
     return "".join(letter for letter in letters if not unicodedata.combining(letter))
+
+
+def labels(study: StudyInfo) -> dict[str, str]:
+    """The columns that name a study."""
+    named = {
+        "patient_name": study.patient_name,
+        "patient_id": study.patient_id,
+        "accession": study.accession_number,
+        "date": study.date,
+        "description": study.description,
+    }
+    named = {column: text[:_LONGEST_LABEL] for column, text in named.items()}
+    return named | {"search": searchable(" ".join([*named.values(), study.study_uid]))}
 
 
 def worklist(database: Database, search: str, show: Show, offset: int, limit: int) -> Worklist:

@@ -59,7 +59,8 @@ def measurement_report(
         is_final=signature is not None,
         is_verified=signature is not None,
         verifying_observer_name=f"{signature.reader}^" if signature else None,
-        verifying_organization=source.text("InstitutionName")[:64] or "Not recorded",
+        verifying_organization=source.text("InstitutionName").replace("\\", " ")[:64]
+        or "Not recorded",
         previous_versions=replaces or None,
     )
     if signature:

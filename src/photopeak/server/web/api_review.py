@@ -91,6 +91,14 @@ def add_finding(visit: Visiting, study_id: str, version: Number, body: Adding) -
     return desk.reviewed
 
 
+@router.delete("/findings/{finding}")
+def remove_finding(visit: Visiting, study_id: str, version: Number, finding: int) -> Reviewed:
+    """Take back a finding that a reader added."""
+    with visit.desk(study_id, version) as desk:
+        desk.remove(finding)
+    return desk.reviewed
+
+
 @router.put("/alerts/{key}")
 def acknowledge(
     visit: Visiting, study_id: str, version: Number, key: str, body: Acknowledging

@@ -118,10 +118,8 @@ def run_again(visit: Visiting, study_id: str, corrections: Corrections) -> studi
 
 @router.post("/studies/{study_id}/deliveries", status_code=202)
 def send_again(visit: Visiting, study_id: str) -> studies.StudyDetail:
-    """Send the results that stand to the destination, now."""
-    if visit.settings.destination is None:
-        raise RefusalError("No destination is set.", "Add one to the server's settings.")
-    studies.send_again(visit.store, study_id, visit.user)
+    """Send the results that stand to the destination now, writing them first if that failed."""
+    studies.send_again(visit.store, study_id, visit.settings.destination, visit.user)
     return studies.study_detail(visit.store, study_id)
 
 

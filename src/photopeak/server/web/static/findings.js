@@ -79,8 +79,9 @@ function decisions({ id, verdict, site, origin, counts }, actions) {
   return element(
     "div.row.controls",
     {},
-    !isUnpromoted && verdictToggle("Accept", "accepted"),
-    verdictToggle("Reject", "rejected"),
+    origin === "added"
+      ? button("Remove", () => actions.remove(id))
+      : [!isUnpromoted && verdictToggle("Accept", "accepted"), verdictToggle("Reject", "rejected")],
     element("span.quiet.grow.label", {}, isUnpromoted ? "Promote as" : "Site"),
     Object.entries(SITES).map(([name, text]) =>
       toggle(text, counts && site === name, () => actions.decide(id, "accepted", name)),
@@ -124,11 +125,11 @@ function signing({ result, state, exports }, actions) {
     standingExport.error && element("p.banner.problem", {}, standingExport.error),
   ];
   if (result.signature) {
-    const canSend = actions.destination && standingExport?.state !== "preparing";
+    const again = { preparing: "", failed: "Try again" }[standingExport?.state] ?? (actions.destination && "Send again");
     return [
       element("p.banner.signed", {}, marked("Signed off", result.signature)),
       delivery,
-      element("div.row.end", {}, canSend && button("Send again", actions.sendAgain), button("Reopen…", actions.reopen)),
+      element("div.row.end", {}, again && button(again, actions.sendAgain), button("Reopen…", actions.reopen)),
     ];
   }
   const left = [

@@ -84,6 +84,7 @@ const actions = {
   decide: (id, verdict, site) => change("PUT", `${versionBase()}/findings/${id}/verdict`, { verdict, site }),
   rethreshold: (id, threshold) =>
     change(threshold ? "PUT" : "DELETE", `${versionBase()}/findings/${id}/threshold`, threshold ?? undefined),
+  remove: (id) => change("DELETE", `${versionBase()}/findings/${id}`),
   sendAgain: () => change("POST", `${base}/deliveries`),
   async acknowledge(alert) {
     const path = `${versionBase()}/alerts/${alert.key}`;
@@ -117,7 +118,10 @@ async function addAt(point) {
 }
 
 function decideSelected(verdict, site) {
-  if (selected && isOpen()) actions.decide(selected, verdict, site);
+  const finding = findings().find((one) => one.id === selected);
+  if (!finding || !isOpen()) return;
+  if (finding.origin === "added" && verdict === "rejected") actions.remove(selected);
+  else actions.decide(selected, verdict, site);
 }
 
 $("#add").onclick = () => setAdding($("#add").ariaPressed !== "true");

@@ -64,14 +64,16 @@ export class Viewer {
       const [first, step] = [low[axis] + spacing[axis] / 2, this.stepMm(axis)];
       return first + step * Math.round((clamp(mm, first, high[axis] - spacing[axis] / 2) - first) / step);
     });
-    const reach = 140 / this.zoom;
+    const reach = 110 / this.zoom ** 2;
     if (!keepsView) this.middle = this.middle.map((mm, i) => clamp(mm, this.point[i] - reach, this.point[i] + reach));
     this.update();
   }
 
   zoomTo(wanted) {
     const zoom = clamp(wanted, 0.25, 8);
-    const middle = this.middle.map((mm, i) => this.point[i] + ((mm - this.point[i]) * this.zoom) / zoom);
+    // From the middle of the chest at first, towards the crosshair as it closes in.
+    const share = Math.min(zoom ** -2, 1);
+    const middle = this.point.map((mm, i) => mm + (this.extent.chest_centre_mm[i] - mm) * share);
     this.update({ zoom, middle });
   }
 

@@ -1,0 +1,191 @@
+"""A reader's whole review, in Chromium. With PHOTOPEAK_SCREENSHOTS set, it saves what they see."""
+
+import os
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from photopeak.simulation.dicom_export import Visit
+from tests.server.harness import (
+    MISSED_MM,
+    PATIENCE_S,
+    Archive,
+    Server,
+    first_login,
+    write_settings,
+    zipped,
+)
+from tests.support import edited, phantom_images
+
+MARKUP = "<img src=x onerror=alert(1)>"
+
+
+@pytest.fixture
+def page():
+    chromium = shutil.which("chromium") or pytest.skip("needs chromium")
+    expect.set_options(timeout=1000 * PATIENCE_S)
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium)
+        page = browser.new_page(viewport={"width": 1600, "height": 950})
+        page.set_default_timeout(1000 * PATIENCE_S)
+        errors, hosts = [], set()
+        page.on("pageerror", lambda error: errors.append(error))
+        page.on("console", lambda line: "Policy" in line.text and errors.append(line.text))
+        page.on("request", lambda request: hosts.add(request.url.split("/")[2].split(":")[0]))
+        yield page
+        assert (errors, hosts) == ([], {"127.0.0.1"})
+
+
+def button(scope, name):
+    return scope.get_by_role("button", name=name).first
+
+
+def confirm(page, name, note=None):
+    if note:
+        page.fill("#question input", note)
+    button(page.locator("#question"), name).click()
+
+
+def place_mm(page, plane):
+    expect(page.locator("figure[aria-busy=true]")).to_have_count(0)
+    page.evaluate("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
+    caption = page.inner_text(f"[data-plane={plane}] figcaption")
+    return float(re.search(r"(-?[\d.]+) mm", caption)[1])
+
+
+def crosshair_mm(page):
+    return [place_mm(page, plane) for plane in ("sagittal", "coronal", "axial")]
+
+
+def axial_picture(page):
+    place_mm(page, "axial")
+    return page.evaluate("document.querySelector('canvas').toDataURL()")
+
+
+def screenshot(page, name):
+    if folder := os.environ.get("PHOTOPEAK_SCREENSHOTS"):
+        page.wait_for_timeout(500)
+        page.screenshot(path=Path(folder, f"{name}.jpg"), quality=70)
+
+
+def log_in(page, server):
+    page.goto(server.url)
+    page.fill("[name=name]", "admin")
+    page.fill("[name=password]", first_login(server.data)["password"])
+    button(page, "Log in").click()
+
+
+def use_the_worklist(page, tmp_path):
+    rows = page.locator("#studies tr")
+    expect(rows).to_have_count(1)
+    pet, ct = phantom_images(Visit(patient_id="UPLOADED"))
+    images = edited(pet + ct, PatientName=MARKUP, PatientWeight=None)
+    (tmp_path / "study.zip").write_bytes(zipped(images))
+    page.set_input_files("#file", tmp_path / "study.zip")
+    expect(rows.locator(".tag")).to_have_text(["Identity alert", "Refused"])
+    page.fill("#search", "uploaded")
+    expect(rows.locator("a")).to_have_text([MARKUP])
+    rows.locator("td").last.click()
+    expect(page.locator("#standing")).to_contain_text("PatientWeight")
+    expect(page.locator("[name=weight_kg]")).to_be_visible()
+    page.click("#audit-section summary")
+    button(page, "Delete this study").click()
+    confirm(page, "Delete")
+    expect(rows).to_have_count(1)
+    page.click("#studies a")
+
+
+def use_the_viewer(page, peaks):
+    expect(page.locator("[data-plane=axial] output")).to_contain_text("SUV")
+    assert crosshair_mm(page) == pytest.approx(peaks[0], abs=0.1)
+    page.click("#finding-2")
+    assert crosshair_mm(page) == pytest.approx(peaks[1], abs=0.1)
+    for axis, plane in enumerate(("sagittal", "coronal", "axial")):
+        page.hover(f"[data-plane={plane}] canvas")
+        page.keyboard.press("ArrowDown")
+        assert place_mm(page, plane) != pytest.approx(peaks[1][axis], abs=1)
+    page.mouse.wheel(0, -100)
+    expect(page.locator("[data-plane=axial] figcaption")).to_contain_text(f"{peaks[1][2]:.1f}")
+    page.keyboard.press("p")
+    pictures = {axial_picture(page)}
+    for key in "w-oxzff":
+        page.keyboard.press(key)
+        pictures.add(axial_picture(page))
+    assert len(pictures) == 8
+    page.reload()
+    expect(page.locator("[data-plane=mip] figcaption")).to_contain_text("MIP")
+
+
+def click_on_the_missed_node(page, extent):
+    """On the frontal MIP, which is fitted to its pane."""
+    canvas, low, high = page.locator("[data-plane=mip] canvas"), extent["low_mm"], extent["high_mm"]
+    box = canvas.bounding_box()
+    scale = min(box["width"] / min(high[0] - low[0], 500), box["height"] / (high[2] - low[2]))
+    x, _, z = (mm - (a + b) / 2 for mm, a, b in zip(MISSED_MM, low, high, strict=True))
+    canvas.click(position={"x": box["width"] / 2 + x * scale, "y": box["height"] / 2 - z * scale})
+
+
+def review(page, server):
+    lesion, focus, added = (page.locator(f"#finding-{number}") for number in (1, 2, 3))
+    expect(page.locator("#sign")).to_be_disabled()
+    screenshot(page, "study")
+    page.keyboard.press("r")
+    expect(lesion).to_contain_text("Rejected")
+    button(lesion, "Accept").click()
+    expect(lesion).to_contain_text("Accepted")
+    lesion.get_by_label("Threshold").fill("55")
+    button(lesion, "Apply").click()
+    expect(lesion).to_contain_text("55% of SUVmax")
+    expect(lesion).to_contain_text("Automatic: ")
+    focus.click()
+    button(focus, "Lung").click()
+    expect(focus).to_contain_text("Promoted")
+    page.keyboard.press("m")
+    click_on_the_missed_node(page, server.call("GET", f"{server.version_path}/extent"))
+    expect(added).to_have_attribute("aria-current", "true")
+    assert crosshair_mm(page) == pytest.approx(MISSED_MM, abs=5)
+    page.keyboard.press("2")
+    expect(added).to_contain_text("Lymph node, left")
+    total = server.study()["result"]["totals"]["all"]
+    expect(page.locator("#totals tr").last).to_contain_text(f"{total['tlg_g']:.1f}")
+    expect(page.locator("#sign")).to_be_disabled()
+    button(page, "Acknowledge").click()
+    confirm(page, "Acknowledge", "Checked against the request.")
+    page.click("#sign")
+    expect(page.locator("#question")).to_contain_text("2 FDG-avid lung lesions, 1 lymph node")
+    screenshot(page, "sign-off")
+    confirm(page, "Sign off and send to ARCHIVE")
+    expect(page.locator("#delivery")).to_have_text("Results sent.")
+
+
+def correct_the_weight(page):
+    page.click("#rerun-section summary")
+    page.fill("[name=weight_kg]", "80")
+    button(page.locator("#rerun"), "Run again").click()
+    confirm(page, "Run again")
+    expect(page.locator("#patient")).to_contain_text("Version 2")
+    expect(page.locator("#standing")).to_contain_text("voided admin's sign-off")
+    expect(page.locator("#checks")).to_contain_text("80 kg")
+    expect(page.locator("#files")).to_contain_text("Superseded")
+    expect(page.locator("#audit")).to_contain_text("admin promoted")
+    expect(page.locator("[data-plane=axial] output")).to_contain_text("SUV")
+
+
+def test_the_whole_review(analysed, page, tmp_path):
+    with Archive() as archive:
+        write_settings(analysed, destination=archive.destination)
+        with Server(analysed) as server:
+            findings = server.study()["result"]["findings"]
+            log_in(page, server)
+            use_the_worklist(page, tmp_path)
+            use_the_viewer(page, [one["measured"]["peak_lps_mm"] for one in findings])
+            review(page, server)
+            (seg,) = archive.of_kind("SEG")
+            labels = [segment.SegmentLabel for segment in seg.SegmentSequence]
+            assert labels == ["Lung lesion 1", "Lung lesion 2", "Lymph node 3"]
+            correct_the_weight(page)
+            button(page, "Log out").click()
+            expect(page).to_have_url(re.compile("/login"))
