@@ -1,9 +1,7 @@
-"""A reader's whole review, in Chromium. With PHOTOPEAK_SCREENSHOTS set, it saves what they see."""
+"""A reader's whole review, in Chromium."""
 
-import os
 import re
 import shutil
-from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -63,12 +61,6 @@ def crosshair_mm(page):
 def axial_picture(page):
     place_mm(page, "axial")
     return page.evaluate("document.querySelector('canvas').toDataURL()")
-
-
-def screenshot(page, name):
-    if folder := os.environ.get("PHOTOPEAK_SCREENSHOTS"):
-        page.wait_for_timeout(500)
-        page.screenshot(path=Path(folder, f"{name}.jpg"), quality=70)
 
 
 def log_in(page, server):
@@ -131,7 +123,6 @@ def click_on_the_missed_node(page, extent):
 def review(page, server):
     lesion, focus, added = (page.locator(f"#finding-{number}") for number in (1, 2, 3))
     expect(page.locator("#sign")).to_be_disabled()
-    screenshot(page, "study")
     page.keyboard.press("r")
     expect(lesion).to_contain_text("Rejected")
     button(lesion, "Accept").click()
@@ -156,7 +147,6 @@ def review(page, server):
     confirm(page, "Acknowledge", "Checked against the request.")
     page.click("#sign")
     expect(page.locator("#question")).to_contain_text("2 FDG-avid lung lesions, 1 lymph node")
-    screenshot(page, "sign-off")
     confirm(page, "Sign off and send to ARCHIVE")
     expect(page.locator("#delivery")).to_have_text("Results sent.")
 

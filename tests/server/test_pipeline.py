@@ -117,6 +117,13 @@ def test_a_study_waits_for_its_ct_even_one_filed_as_another_study(empty_site):
     assert "PET AC" in empty_site.study()["message"]
 
 
+def test_a_ct_of_another_patient_is_reported_at_once(empty_site):
+    pet, ct = phantom_images()
+    empty_site.receive(pet, edited(ct, PatientID="OTHER"))
+    empty_site.work()
+    assert empty_site.study()["category"] == "problem"
+
+
 @pytest.mark.usefixtures("reading_only")
 def test_site_rules_settle_a_tie_and_a_reader_overrides_them(tmp_path):
     pet, ct = phantom_images()
@@ -173,6 +180,8 @@ def test_the_worker_outlives_a_crash_and_a_hang():
             worker.run(time.sleep, 100)
     finally:
         worker.stop()
+    with pytest.raises(SystemExit):  # Stopping the server must not count as a study's failure.
+        worker.run(os.getpid)
 
 
 def test_a_zip_is_taken_whole_or_not_at_all(empty_site):

@@ -12,7 +12,6 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from photopeak.errors import RefusalError
 from photopeak.server import audit, exports, jobs, studies, versions
 from photopeak.server.logs import log
 from photopeak.server.settings import Settings
@@ -50,8 +49,9 @@ class Pipeline:
             if not _is_unchanged(database, study_id, study["changes"]):
                 return
             update(database, "studies", study_id, state="analysing")
-            last = Version.load(database, study_id, number).input if number else None
         try:
+            with self.store.reading() as database:
+                last = Version.load(database, study_id, number).input if number else None
             with self.store.workspace() as workspace:
                 job = partial(
                     jobs.analyse,
@@ -71,7 +71,7 @@ class Pipeline:
                         if packed:
                             versions.retire(self.store, database, study_id, number, packed)
                         self._record(database, study, outcome, out)
-        except (JobError, RefusalError, OSError) as error:
+        except Exception as error:  # Whatever it is, the queue behind it must move on.
             self._record_failure(study, error)
         if number:
             open_viewer.cache_clear()
@@ -120,7 +120,7 @@ class Pipeline:
             message = f"The analysis failed. {error}"
             update(database, "studies", study["id"], state="failed", due_at=None, message=message)
             audit.record(database, study["id"], None, "failed", str(error))
-        log.warning("Study %s: failed.", study["id"])
+        log.exception("Study %s: failed.", study["id"])
 
     def _export(self, export: sqlite3.Row) -> None:
         study_id, number = export["study_id"], export["version"]
@@ -144,7 +144,7 @@ class Pipeline:
                         move_in(out, exports.folder_of(self.store, export))
                         state = "queued" if self.settings.destination else "ready"
                         update(database, "exports", export["id"], state=state, error="")
-        except (JobError, RefusalError, OSError) as error:
+        except Exception as error:  # Whatever it is, the queue behind it must move on.
             with self.store.writing() as database:
                 is_settled = _is_unchanged(database, study_id, export["changes"])
                 if not (is_settled and exports.is_still(database, export["id"], "preparing")):
@@ -154,7 +154,7 @@ class Pipeline:
                     return
                 update(database, "exports", export["id"], state="failed", error=str(error))
                 audit.record(database, study_id, None, "could not export", str(error))
-            log.warning("Study %s: could not export.", study_id)
+            log.exception("Study %s: could not export.", study_id)
 
     def _run(self, job: Callable[[Path], _Answer], workspace: Path) -> tuple[_Answer, Path]:
         """With its output folder. A job gets a second try: the process may have died before it."""

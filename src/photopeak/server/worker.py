@@ -57,8 +57,9 @@ class Worker:
         self._process.kill()
         self._process.join()
         self._connection.close()
-        if not self._is_stopped:
-            self._start()
+        if self._is_stopped:
+            raise SystemExit  # Ends the caller's thread, and leaves its job due for the next start.
+        self._start()
 
     def _start(self) -> None:
         context = multiprocessing.get_context("spawn")

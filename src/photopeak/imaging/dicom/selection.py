@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
-from itertools import permutations
 
 from photopeak.errors import RefusalError
+from photopeak.imaging.dicom.archive import filed_apart
 from photopeak.imaging.dicom.series import Series
 from photopeak.imaging.dicom.stack import Stack
 from photopeak.imaging.options import ReadOptions
@@ -19,6 +19,7 @@ _UNCORRECTED = re.compile(
 _SHARP_KERNEL = re.compile(r"lung|bone|sharp|edge|^[a-z]{1,2}[5-9]\d|^y[a-d]$|^fc[358]\d", re.I)
 _TIME_TAGS = ("TemporalPositionIndex", "TriggerTime", "FrameReferenceTime", "AcquisitionTime")
 _RULE_TAGS = ("SeriesDescription", "ReconstructionMethod", "ConvolutionKernel")
+_OTHER_PATIENT = "of another patient than the PET, by PatientID (0010,0020)"
 _OPTION = {"PT": "--pet-series", "CT": "--ct-series"}
 _NAME = {"PT": "PET", "CT": "CT"}
 
@@ -106,7 +107,8 @@ class Selection:
             if damage := [refusal for one in named for refusal in one.damage]:
                 raise damage[0]
             reasons = "; ".join(f"{one.name}: {self.passed_over[one]}" for one in named)
-            raise MissingSeriesError(
+            # Two patients in one study is not something to wait out.
+            raise (RefusalError if _OTHER_PATIENT in reasons else MissingSeriesError)(
                 f"The study has no usable {name} ({reasons}).",
                 "Export the attenuation-corrected static PET, with the CT taken for it.",
             )
@@ -139,19 +141,13 @@ def group_studies(series: list[Series]) -> dict[str, list[Series]]:
     studies: dict[str, list[Series]] = {}
     for one in sorted(series, key=lambda s: (s.text("StudyDate"), s.text("StudyInstanceUID"))):
         studies.setdefault(one.text("StudyInstanceUID"), []).append(one)
-    # Some sites file a scan's PET and CT as two studies. Their frame of reference joins them.
-    for (_, pets), (uid, cts) in permutations(list(studies.items()), 2):
-        if uid in studies and _lone_spaces(pets, "PT") & _lone_spaces(cts, "CT"):
-            pets.extend(studies.pop(uid))
+    scans_of = {
+        uid: [(s.modality, s.text("PatientID"), _space(s)) for s in members if s.modality in _NAME]
+        for uid, members in studies.items()
+    }
+    for ct_uid, pet_uid in filed_apart(scans_of).items():
+        studies[pet_uid].extend(studies.pop(ct_uid))
     return studies
-
-
-def _lone_spaces(study: list[Series], modality: str) -> set[tuple[str, str]]:
-    """The patients and frames of reference of a study whose scans are all of this modality."""
-    scans = [one for one in study if one.modality in _NAME and _space(one)]
-    if any(one.modality != modality for one in scans):
-        return set()
-    return {(one.text("PatientID"), _space(one)) for one in scans}
 
 
 def choose_study(series: list[Series], options: ReadOptions) -> Selection:
@@ -210,7 +206,7 @@ def _ct_problem(ct: Series, pet: Series | None) -> str:
     if pet is None:
         return ""
     if ct.text("PatientID") != pet.text("PatientID"):
-        return "of another patient than the PET, by PatientID (0010,0020)"
+        return _OTHER_PATIENT
     if _space(ct) != _space(pet):
         return "not in the PET's frame of reference, by FrameOfReferenceUID (0020,0052)"
     return "" if _coverage(ct, pet) > 0 else "does not overlap the PET"
