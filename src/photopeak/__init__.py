@@ -9,12 +9,18 @@ from photopeak.version import VERSION
 if TYPE_CHECKING:
     from photopeak.imaging.options import ReadOptions
     from photopeak.results import Result
+    from photopeak.workflow.identity import check_identity
     from photopeak.workflow.study import analyze
 
 __version__ = VERSION
-__all__ = ["ReadOptions", "RefusalError", "Result", "analyze"]
+__all__ = ["ReadOptions", "RefusalError", "Result", "analyze", "check_identity"]
 
-_HOMES = {"ReadOptions": "imaging.options", "Result": "results", "analyze": "workflow.study"}
+_HOMES = {
+    "ReadOptions": "imaging.options",
+    "Result": "results",
+    "analyze": "workflow.study",
+    "check_identity": "workflow.identity",
+}
 
 
 def __getattr__(name: str) -> Any:

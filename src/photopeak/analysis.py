@@ -5,6 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from photopeak.errors import RefusalError
+from photopeak.identity.check import evidence_in_scan, judge
+from photopeak.identity.headers import check_headers
+from photopeak.identity.records import Identity
+from photopeak.identity.verdicts import Recorded
 from photopeak.imaging.geometry import Volume
 from photopeak.imaging.organs import is_lung
 from photopeak.imaging.study import Study
@@ -15,9 +19,8 @@ from photopeak.lung.inputs import working_ct
 from photopeak.lung.organ_segmentation import segment_organs
 from photopeak.lung.references import measure_references
 from photopeak.lung.settings import LesionSettings
-from photopeak.models.store import load_model
+from photopeak.models.store import load_model, versions_of
 from photopeak.results import Result
-from photopeak.version import VERSION
 
 _LEAST_LUNG_ML = 100
 
@@ -62,17 +65,20 @@ def analyse_study(
         review_foci=tuple(findings.review_foci),
         cautions=tuple(find_cautions(study, ct, organs, references)),
         references=references,
+        identity=_identity(study, ct, models),
         suv=study.suv,
         repairs=study.repairs,
         notes=study.notes,
         settings=settings,
-        versions={
-            "photopeak": VERSION,
-            "organs": organ_version,
-            "lesions": lesion_model.card.version,
-        },
+        versions=versions_of(models) | {"organs": organ_version},
     )
     return Analysis(result, study, organs, findings.labels)
+
+
+def _identity(study: Study, ct: Volume, models: Path | None) -> Identity:
+    headers = (frames[0] if frames else None for frames in (study.pet_frames, study.ct_frames))
+    evidence = evidence_in_scan(study.pet, ct, models)
+    return judge(evidence, Recorded.of(study.info), check_headers(*headers))
 
 
 def _check_lungs_in_view(pet: Volume, organs: Volume) -> None:

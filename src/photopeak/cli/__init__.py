@@ -7,16 +7,19 @@ from typing import Annotated
 
 import typer
 
-from photopeak.cli import evaluate, parathyroid, serve, train
+from photopeak.cli import evaluate, mip_models, parathyroid, serve, train
 from photopeak.cli.analyze import analyze, demo
+from photopeak.cli.identity import identity
 from photopeak.cli.inspect import inspect
 from photopeak.cli.terminal import warn
 from photopeak.cli.volumes import organs, suv
 from photopeak.errors import RefusalError
 from photopeak.version import VERSION
 
+__all__ = ["app", "main", "mip_models"]  # The last adds its commands to train and evaluate.
+
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (analyze, demo, inspect, suv, organs):
+for command in (analyze, demo, identity, inspect, suv, organs):
     app.command()(command)
 app.add_typer(parathyroid.app, name="parathyroid")
 app.add_typer(serve.app)
@@ -36,7 +39,7 @@ def _top(
         bool, typer.Option("--version", callback=_show_version, help="Show the version.")
     ] = False,
 ) -> None:
-    """Find and measure lung lesions in FDG PET/CT, offline."""
+    """Lung lesions and patient identity in FDG PET/CT, and parathyroid probabilities, offline."""
 
 
 def main() -> None:

@@ -1,6 +1,6 @@
 """What the identity check finds."""
 
-from typing import Literal
+from typing import Literal, Self
 
 from pydantic import computed_field
 
@@ -13,6 +13,12 @@ class Check(Record):
     verdict: Verdict
     reason: str = ""
     """Why it is undetermined, or the alert's text."""
+
+    def undetermined(self, reason: str) -> Self:
+        return self.model_copy(update={"verdict": "undetermined", "reason": reason})
+
+    def mismatch(self, alert: str) -> Self:
+        return self.model_copy(update={"verdict": "mismatch", "reason": alert})
 
 
 class SexCheck(Check):

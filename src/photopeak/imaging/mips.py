@@ -44,15 +44,16 @@ def flat(pixels: Array, height_mm: float, width_mm: float) -> Volume:
     return Volume(pixels[:, None], Grid(pixels[:, None].shape, np.array(steps, float)))
 
 
-def tissue_level(values: Array, body_from: float = _BODY_FROM) -> float:
+def tissue_level(values: Array) -> float:
     """The body's median, whatever air, haze and hot organs there are. 0 if there is no body."""
     ordered = np.sort(values[values > 0], axis=None)
     if not ordered.size:
         return 0.0
-    # Capping keeps one very hot bladder from lifting the first guess above the body.
-    level = float(np.minimum(ordered, ordered[int(0.95 * ordered.size)]).mean())
+    # The first guess is above the haze, which holds little of the activity, and below tumours.
+    activity = np.minimum(ordered, ordered[int(0.95 * ordered.size)]).cumsum(dtype=float)
+    level = float(ordered[np.searchsorted(activity, 0.3 * activity[-1])])
     for _ in range(12):
-        level = float(ordered[(np.searchsorted(ordered, body_from * level) + ordered.size) // 2])
+        level = float(ordered[(np.searchsorted(ordered, _BODY_FROM * level) + ordered.size) // 2])
     return level
 
 

@@ -1,6 +1,7 @@
 """A study in memory: PET in SUV, CT in HU, and where they came from."""
 
 import hashlib
+import re
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -17,6 +18,10 @@ Point = tuple[float, ...]
 
 def fingerprint_of(*identifiers: str) -> str:
     return hashlib.sha256(repr(identifiers).encode()).hexdigest()[:24]
+
+
+def iso_date(dicom_date: str) -> str:
+    return re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", dicom_date)
 
 
 @dataclass(frozen=True)

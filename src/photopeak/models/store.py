@@ -12,8 +12,10 @@ from pydantic import BaseModel, ValidationError
 from photopeak.errors import RefusalError
 from photopeak.models.cards import ModelCard
 from photopeak.models.runtime import Network, compile_network
+from photopeak.version import VERSION
 
 BUNDLED = Path(__file__).with_name("weights")
+_TASKS = ("organs", "lesions", "triage", "landmarks", "identity")
 
 _Settings = TypeVar("_Settings", bound=BaseModel)
 
@@ -34,15 +36,16 @@ class Model:
 
 
 def load_model(task: str, folder: Path | None = None) -> Model:
-    """A site's folder may hold only some tasks; the rest stay as bundled."""
-    if folder is not None and not any(folder.glob("*.onnx")):
-        raise RefusalError(
-            f"There are no models in {folder}.", "Give the --out folder of `photopeak train`."
-        )
-    path = (folder or BUNDLED) / f"{task}.onnx"
-    if not path.exists():
-        path = BUNDLED / path.name
-    return _load(path.resolve(), path.stat().st_mtime_ns)
+    return _compiled(*_located(task, folder))
+
+
+def read_card(task: str, folder: Path | None = None) -> ModelCard:
+    """Without the time that it takes to load the network."""
+    return _card(*_located(task, folder))
+
+
+def versions_of(folder: Path | None) -> dict[str, str]:
+    return {"photopeak": VERSION} | {task: read_card(task, folder).version for task in _TASKS}
 
 
 def save_model(onnx: bytes, card: ModelCard, folder: Path) -> None:
@@ -56,12 +59,30 @@ def save_model(onnx: bytes, card: ModelCard, folder: Path) -> None:
 
 
 def record_results(task: str, folder: Path, results: Sequence[str]) -> None:
-    card = load_model(task, folder).card.model_copy(update={"results": tuple(results)})
+    card = read_card(task, folder).model_copy(update={"results": tuple(results)})
     save_model((folder / f"{task}.onnx").read_bytes(), card, folder)
 
 
-@lru_cache(maxsize=8)
-def _load(path: Path, _modified_ns: int) -> Model:
+def _located(task: str, folder: Path | None) -> tuple[Path, int]:
+    """A site's folder may hold only some tasks; the rest stay as bundled."""
+    if folder is not None and not any(folder.glob("*.onnx")):
+        raise RefusalError(
+            f"There are no models in {folder}.", "Give the --out folder of `photopeak train`."
+        )
+    path = (folder or BUNDLED) / f"{task}.onnx"
+    if not path.exists():
+        path = BUNDLED / path.name
+    return path.resolve(), path.stat().st_mtime_ns
+
+
+@lru_cache(maxsize=16)
+def _compiled(path: Path, modified_ns: int) -> Model:
+    card = _card(path, modified_ns)
+    return Model(compile_network(path), card)
+
+
+@lru_cache(maxsize=16)
+def _card(path: Path, _modified_ns: int) -> ModelCard:
     card_path = path.with_suffix(".json")
     copy_both = "Copy the .onnx and .json files that `photopeak train` wrote together."
     try:
@@ -72,4 +93,4 @@ def _load(path: Path, _modified_ns: int) -> Model:
         ) from None
     if card.task != path.stem or card.sha256 != hashlib.sha256(path.read_bytes()).hexdigest():
         raise RefusalError(f"{path} is not the network that its card describes.", copy_both)
-    return Model(compile_network(path), card)
+    return card

@@ -7,7 +7,7 @@ from photopeak.imaging.masks import centroid_mm
 from photopeak.imaging.organs import is_lung
 from photopeak.lung.records import Lesion
 from photopeak.lung.settings import Delineation
-from photopeak.reporting import mip, views, wording
+from photopeak.reporting import identity, mip, views, wording
 from photopeak.reporting.templating import render
 
 _TOP_SUV_RANGE = (5.0, 15.0)
@@ -35,6 +35,7 @@ def report_html(analysis: Analysis) -> str:
         views={finding.id: views_of(finding) for finding in result.findings},
         overview=overview,
         wording=wording,
+        identity=identity,
         methods=list(Delineation),
         planes=views.PLANES,
         layers=views.LAYERS,

@@ -1,6 +1,7 @@
 """A result in words: the verdict, and text to paste into a report."""
 
 from photopeak.lung.records import Lesion
+from photopeak.reporting.identity import ALERT
 from photopeak.results import NO_FINDINGS, Result
 
 
@@ -13,12 +14,15 @@ def verdict(result: Result) -> str:
         return lesions + (f", and {foci} to review" if result.review_foci else "")
     if result.review_foci:
         return f"Needs review: {foci} of uptake"
+    if not result.cautions:
+        return "Needs review: no lung lesion was detected, but the identity check raised an alert"
     return "Needs review: a lung lesion cannot be ruled out"
 
 
 def report_text(result: Result) -> str:
     method = result.settings.delineation.label
-    lines = [f"{verdict(result)}."]
+    alerts = " ".join(result.identity_alerts.values())
+    lines = [*([f"{ALERT}. {alerts}"] if alerts else []), f"{verdict(result)}."]
     lines += [
         f"{one.id}. {one.side.capitalize()} lung: {_described(one)}." for one in result.lesions
     ]

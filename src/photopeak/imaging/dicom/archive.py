@@ -10,15 +10,18 @@ from typing import BinaryIO, NamedTuple, cast
 
 from pydicom.filereader import read_partial
 from pydicom.tag import Tag
-from pydicom.uid import UID
+from pydicom.uid import MediaStorageDirectoryStorage
 
 from photopeak.errors import RefusalError
 from photopeak.imaging.dicom.files import File, Listed, contents, walk
-from photopeak.imaging.dicom.frames import SCAN_MODALITIES, is_dicom
+from photopeak.imaging.dicom.frames import is_dicom, scan_modality_of
+from photopeak.imaging.dicom.header import Header, without_pydicom_warnings
 from photopeak.imaging.study import fingerprint_of
 
-_KEYS = ("StudyInstanceUID", "PatientID", "StudyDate", "FrameOfReferenceUID", "SOPClassUID")
-_TAGS = [int(Tag(key)) for key in _KEYS]
+_KEYS = ("StudyInstanceUID", "PatientID", "StudyDate", "FrameOfReferenceUID")
+_TAGS = [
+    int(Tag(key)) for key in (*_KEYS, "SOPClassUID", "SeriesInstanceUID", "SpecificCharacterSet")
+]
 _LAST_TAG = max(_TAGS)
 _FILES_A_TASK = 200
 
@@ -46,7 +49,6 @@ class ArchivedStudy:
     """Empty for damaged files that belong to no known study."""
     patient_id: str
     date: str
-    has_pet: bool
     files: Listed
     signature: str
     """Changes when a file is added, removed or rewritten."""
@@ -89,9 +91,8 @@ def find_studies(archive: Path, mapper: Mapper = map) -> list[ArchivedStudy]:
         listed = Listed(
             root, {name: entries - {""} for name, entries in sorted(files[uid].items())}
         )
-        has_pet = any(label.modality == "PT" for label in labels[uid])
         signature = fingerprint_of(*(f"{name} {stamps[name]}" for name in listed.entries))
-        return ArchivedStudy(*first[:3], has_pet, listed, signature)
+        return ArchivedStudy(*first[:3], listed, signature)
 
     return sorted(map(study, files), key=lambda one: (one.date, one.uid, one.signature))
 
@@ -116,7 +117,8 @@ class _Survey:
     root: Path
 
     def __call__(self, paths: list[Path]) -> list[_Item]:
-        return [item for item in map(self._item, paths) if item.scans]
+        with without_pydicom_warnings():
+            return [item for item in map(self._item, paths) if item.scans]
 
     def _item(self, path: Path) -> _Item:
         scans: dict[str, _Labels | None] = {}
@@ -146,8 +148,10 @@ def _labels(file: File) -> _Labels | None:
             force=True,
             specific_tags=_TAGS,
         )
-    uid, patient_id, date, space, kind = (str(dataset.get(key) or "").strip() for key in _KEYS)
-    modality = SCAN_MODALITIES.get(UID(kind or dataset.file_meta.MediaStorageSOPClassUID))
-    if modality and not uid:
-        raise file.damaged("it names no study")
+    header = Header(file, (dataset, dataset.file_meta))
+    modality = scan_modality_of(header)
+    uid, patient_id, date, space = map(header.text, _KEYS)
+    is_index = header.text("MediaStorageSOPClassUID") == MediaStorageDirectoryStorage
+    if not (dataset or is_index) or (modality and not header.text("SeriesInstanceUID")):
+        raise file.damaged("it ends inside its header")
     return _Labels(uid, patient_id, date, space, modality) if modality else None

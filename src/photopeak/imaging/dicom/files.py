@@ -37,8 +37,13 @@ class Listed:
     entries: Mapping[str, Collection[str]]
     """By path from the root: for a zip, the entries wanted, or none for all."""
 
+    @property
+    def place(self) -> str:
+        """The deepest folder or zip that holds them all."""
+        return Path(os.path.commonpath(list(self.entries))).as_posix()
+
     def __str__(self) -> str:
-        return str(self.root / os.path.commonpath(list(self.entries)))
+        return str(self.root / self.place)
 
 
 Source = Path | Listed

@@ -14,7 +14,7 @@ from photopeak.imaging.dicom.files import File
 from photopeak.imaging.dicom.header import Header
 from photopeak.imaging.limits import MAX_DEFLATED_FILE_BYTES, check_voxel_count
 
-SCAN_MODALITIES = {
+_MODALITIES = {
     uid.CTImageStorage: "CT",
     uid.EnhancedCTImageStorage: "CT",
     uid.LegacyConvertedEnhancedCTImageStorage: "CT",
@@ -71,6 +71,11 @@ def is_dicom(file: File, stream: IO[bytes]) -> bool:
     return False
 
 
+def scan_modality_of(header: Header) -> str:
+    classes = (header.text("SOPClassUID"), header.text("MediaStorageSOPClassUID"))
+    return next((_MODALITIES[uid.UID(c)] for c in classes if c in _MODALITIES), "")
+
+
 def _check_inflated_size(file: File, stream: IO[bytes], start: bytes) -> None:
     """pydicom inflates such a file whole, whatever its size."""
     (meta_length,) = struct.unpack_from("<I", start, _META_START + 8)
@@ -96,8 +101,7 @@ def _frames_of(file: File, dataset: Dataset, stream: IO[bytes]) -> list[Frame]:
     is_deflated = syntax == uid.DeflatedExplicitVRLittleEndian
     is_cut_short = not is_deflated and not stream.read(1)
     is_plain = syntax in uid.UncompressedTransferSyntaxes and not is_deflated
-    classes = (header.text("SOPClassUID"), header.text("MediaStorageSOPClassUID"))
-    modality = next((SCAN_MODALITIES[uid.UID(c)] for c in classes if c in SCAN_MODALITIES), "")
+    modality = scan_modality_of(header)
     if is_cut_short and len(dataset) == 0:
         raise file.damaged("it ends inside its header")
     kept = Dataset(

@@ -1,7 +1,9 @@
 """Typed access to one image's tags. A garbled value is a refusal that names the file and tag."""
 
 import math
-from collections.abc import MutableSequence, Sequence
+import warnings
+from collections.abc import Iterator, MutableSequence, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from typing import Any
@@ -16,6 +18,14 @@ from photopeak.imaging.dicom.files import File
 
 Key = str | int
 """A DICOM keyword, or the number of a private tag."""
+
+
+@contextmanager
+def without_pydicom_warnings() -> Iterator[None]:
+    """It warns of harmless departures from the standard, and quotes patients' data."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="pydicom")
+        yield
 
 
 @cache

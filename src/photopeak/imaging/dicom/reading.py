@@ -1,7 +1,6 @@
 """A folder, zip or DICOMDIR to a study."""
 
 import re
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
@@ -11,13 +10,20 @@ from photopeak.errors import RefusalError
 from photopeak.imaging.dicom.assembly import Assembly, assemble, rescaling
 from photopeak.imaging.dicom.files import Source, files_under
 from photopeak.imaging.dicom.frames import Frame
-from photopeak.imaging.dicom.header import Header, agreed_text
+from photopeak.imaging.dicom.header import Header, agreed_text, without_pydicom_warnings
 from photopeak.imaging.dicom.selection import Selection, choose_study
 from photopeak.imaging.dicom.series import Series, group_series
 from photopeak.imaging.geometry import Volume
 from photopeak.imaging.options import ReadOptions
 from photopeak.imaging.plausibility import check_is_hu, check_is_suv
-from photopeak.imaging.study import Slices, Study, StudyInfo, SuvDerivation, fingerprint_of
+from photopeak.imaging.study import (
+    Slices,
+    Study,
+    StudyInfo,
+    SuvDerivation,
+    fingerprint_of,
+    iso_date,
+)
 from photopeak.imaging.suv.clock import UNDATED, parse_date
 from photopeak.imaging.suv.conversion import Conversion, convert_to_suv, rescaling_to_units
 from photopeak.imaging.suv.inputs import Inputs
@@ -27,9 +33,7 @@ from photopeak.imaging.suv.tracer import check_is_fdg, tracer_names
 @contextmanager
 def series_under(path: Source) -> Iterator[list[Series]]:
     """Headers only. Pixels can be read until the block ends."""
-    with files_under(path) as files, warnings.catch_warnings():
-        # pydicom warns of harmless departures from the standard, and quotes patients' data.
-        warnings.filterwarnings("ignore", module="pydicom")
+    with files_under(path) as files, without_pydicom_warnings():
         series = group_series(files)
         if not series:
             raise RefusalError(
@@ -175,7 +179,7 @@ def _info(selection: Selection, pet: Series, ct: Series | None) -> StudyInfo:
         age_years=_age_years(pet),
         weight_kg=selection.options.weight_kg or inputs.recorded("weight_kg"),
         study_uid=pet.text("StudyInstanceUID"),
-        date=re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", pet.text("StudyDate")),
+        date=iso_date(pet.text("StudyDate")),
         description=pet.text("StudyDescription"),
         accession_number=pet.text("AccessionNumber"),
         scanner=f"{pet.text('Manufacturer')} {pet.text('ManufacturerModelName')}".strip(),

@@ -1,0 +1,32 @@
+"""`photopeak identity`."""
+
+from typing import Annotated
+
+import typer
+
+import photopeak
+from photopeak.cli.options import ALL_OPTIONS, CHOICE_OPTIONS, Models, StudyPath, with_read_options
+from photopeak.cli.terminal import printable, stage_progress
+from photopeak.imaging.options import ReadOptions
+
+_OPTIONS = {name: ALL_OPTIONS[name] for name in ("weight_kg", "sex", "tracer", *CHOICE_OPTIONS)}
+
+
+@with_read_options(_OPTIONS)
+def identity(
+    path: StudyPath,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    models: Models = None,
+    *,
+    options: ReadOptions,
+) -> None:
+    """Check that the images fit the recorded sex, age and weight. It needs no CT."""
+    with stage_progress() as progress:
+        progress("Checking the images")
+        checked = photopeak.check_identity(path, models=models, options=options)
+    if as_json:
+        typer.echo(checked.model_dump_json(indent=2))
+        return
+    from photopeak.reporting.identity import identity_text
+
+    typer.echo("\n".join(map(printable, identity_text(checked))))

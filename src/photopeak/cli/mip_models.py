@@ -1,0 +1,185 @@
+"""`photopeak train` and `photopeak evaluate`, for the networks that see MIPs."""
+
+from collections.abc import Callable, Sequence
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, TypeVar
+
+import typer
+
+from photopeak.cli import evaluate, train
+from photopeak.cli.options import Models, require_train_extra
+from photopeak.cli.terminal import printable, stage_progress, warn
+
+if TYPE_CHECKING:
+    from photopeak.cohorts.mips import MipCohort
+    from photopeak.evaluation.mip_outputs import Figure
+    from photopeak.training.mips.recipes import Recipe
+    from photopeak.training.mips.request import Request
+
+_Recipe = TypeVar("_Recipe", bound="Recipe")
+
+
+class RecipeName(StrEnum):
+    DEFAULT = "default"
+    PAPER = "paper"
+    RESNET50 = "resnet50"
+
+
+class Experiment(StrEnum):
+    REPEATED_SPLITS = "repeated-splits"
+    SCANNERS = "scanners"
+    MASKS = "masks"
+    GRAD_CAM = "grad-cam"
+    LOSS_CURVES = "loss-curves"
+
+
+TableOrArchive = Annotated[Path, typer.Argument(help="A table of MIPs, or a DICOM archive.")]
+MaskTable = Annotated[Path, typer.Argument(help="A table of MIPs, with their masks.")]
+ModelsOut = Annotated[Path, typer.Option(help="The folder for the model and its checkpoints.")]
+ReportOut = Annotated[Path, typer.Option(help="The folder for the report and the predictions.")]
+Epochs = Annotated[int | None, typer.Option(min=1, max=10_000, help="In place of the recipe's.")]
+Folds = Annotated[int | None, typer.Option(min=2, max=20, help="In place of the recipe's five.")]
+Seed = Annotated[int, typer.Option(min=0)]
+Angles = Annotated[int, typer.Option(min=1, max=36, help="Views over half a turn, from DICOM.")]
+
+
+@train.app.command("identity")
+def train_identity(
+    data: TableOrArchive,
+    out: ModelsOut,
+    recipe: RecipeName = RecipeName.DEFAULT,
+    epochs: Epochs = None,
+    folds: Folds = None,
+    angles: Angles = 6,
+    seed: Seed = 0,
+    models: Models = None,
+) -> None:
+    """Train sex, age and weight, and calibrate the alert. Run it again to resume."""
+    require_train_extra()
+    from photopeak.evaluation.identity_report import evaluate_identity
+    from photopeak.training.mips.identity import train_identity as run
+    from photopeak.training.mips.recipes import IDENTITY_RECIPES
+
+    chosen = _changed(IDENTITY_RECIPES[recipe], epochs, folds)
+    cohort = _cohort(data, [180 * view / angles for view in range(angles)], out, models)
+    options = f"--recipe {recipe} --angles {len(cohort.angles_degrees)}"
+    run(cohort, chosen, _request("identity", out, chosen, seed, models, options))
+    _cross_validate("identity", evaluate_identity, cohort, out)
+
+
+@train.app.command("triage")
+def train_triage(
+    data: MaskTable, out: ModelsOut, epochs: Epochs = None, folds: Folds = None, seed: Seed = 0
+) -> None:
+    """Train the second reader, and set its threshold. Run it again to resume."""
+    require_train_extra()
+    from photopeak.cohorts.mips import read_mip_table
+    from photopeak.evaluation.triage import evaluate_triage
+    from photopeak.training.mips.recipes import TRIAGE_RECIPE
+    from photopeak.training.mips.triage import train_triage as run
+
+    chosen, cohort = _changed(TRIAGE_RECIPE, epochs, folds), read_mip_table(data)
+    run(cohort, chosen, _request("triage", out, chosen, seed))
+    _cross_validate("triage", evaluate_triage, cohort, out)
+
+
+@train.app.command("landmarks")
+def train_landmarks(data: MaskTable, out: ModelsOut, epochs: Epochs = None, seed: Seed = 0) -> None:
+    """Train the network that finds the trunk on a MIP. Run it again to resume."""
+    require_train_extra()
+    from photopeak.cohorts.mips import read_mip_table
+    from photopeak.training.mips.landmarks import train_landmarks as run
+    from photopeak.training.mips.recipes import LANDMARKS_RECIPE
+
+    chosen = _changed(LANDMARKS_RECIPE, epochs, None)
+    card = run(read_mip_table(data), chosen, _request("landmarks", out, chosen, seed))
+    typer.echo(f"{card.results[0]}\nUse the model with --models {out}")
+
+
+@evaluate.app.command("identity")
+def evaluate_identity(
+    data: TableOrArchive,
+    out: ReportOut,
+    models: Models = None,
+    experiment: Annotated[
+        list[Experiment] | None, typer.Option(help="One of the paper's; it trains new networks.")
+    ] = None,
+    recipe: Annotated[RecipeName, typer.Option(help="For experiments.")] = RecipeName.PAPER,
+    epochs: Epochs = None,
+    repeats: Annotated[int, typer.Option(min=1, max=100, help="Of the random split.")] = 5,
+    seed: Seed = 0,
+) -> None:
+    """Score the estimates and the alert against recorded sex, age and weight."""
+    if experiment:
+        require_train_extra()
+    from photopeak.evaluation.identity import angles_of
+    from photopeak.evaluation.identity_report import evaluate_identity as run
+
+    cohort, sections = _cohort(data, angles_of(models), out, models), []
+    if experiment:
+        from photopeak.training.mips.experiments import run_experiments
+        from photopeak.training.mips.recipes import IDENTITY_RECIPES
+
+        chosen = _changed(IDENTITY_RECIPES[recipe], epochs, None)
+        request = _request(str(recipe), out, chosen, seed, models)
+        sections = run_experiments(list(map(str, experiment)), cohort, chosen, repeats, request)
+    _print_figures(run(cohort, out, models, sections), out)
+
+
+@evaluate.app.command("triage")
+def evaluate_triage(data: TableOrArchive, out: ReportOut, models: Models = None) -> None:
+    """Score the second reader against the diagnoses."""
+    from photopeak.evaluation.triage import evaluate_triage as run
+
+    _print_figures(run(_cohort(data, [0.0], out, models), out, models), out)
+
+
+def _cohort(data: Path, angles: Sequence[float], out: Path, models: Path | None) -> "MipCohort":
+    from photopeak.cohorts.mips_archive import read_mip_cohort
+
+    with stage_progress() as progress:
+        cohort = read_mip_cohort(data, angles, out / "mip-cache", models, progress)
+    for study, cause in cohort.left_out:
+        warn(f"Left out {study}: {cause}")
+    return cohort
+
+
+def _changed(recipe: _Recipe, epochs: int | None, folds: int | None) -> _Recipe:
+    changes = {"epochs": epochs or recipe.epochs, "folds": folds or recipe.folds}
+    return recipe.model_copy(update=changes)
+
+
+def _request(
+    task: str, out: Path, recipe: "Recipe", seed: int, models: Path | None = None, options: str = ""
+) -> "Request":
+    from photopeak.training.mips.request import Request
+
+    def report(name: str, epoch: int, loss: float) -> None:
+        if epoch % max(recipe.epochs // 10, 1) == 0:
+            warn(f"{name}: epoch {epoch} of {recipe.epochs}, loss {loss:.3f}")
+
+    folds = "" if task == "landmarks" else f" --folds {recipe.folds}"
+    options = f"--epochs {recipe.epochs}{folds} --seed {seed} {options}"
+    return Request(task, out, seed, options, models, report)
+
+
+def _cross_validate(
+    task: str,
+    run: "Callable[[MipCohort, Path, Path], list[Figure]]",
+    cohort: "MipCohort",
+    out: Path,
+) -> None:
+    """Through the saved model, so that the card's figures are those of the file."""
+    from photopeak.models.store import record_results
+
+    report = out / f"{task}-cross-validation"
+    figures = run(cohort, report, out)
+    record_results(task, out, [f"Cross-validated. {figure}" for figure in figures])
+    _print_figures(figures, report)
+    typer.echo(f"Use the model with --models {out}")
+
+
+def _print_figures(figures: "Sequence[Figure]", out: Path) -> None:
+    for line in (*figures, f"Report: {out / 'evaluation.html'}"):
+        typer.echo(printable(str(line)))

@@ -1,0 +1,108 @@
+"""Estimates against the record: the rules, and the words of each alert."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from photopeak.identity.calibration import RangeCalibration, SexCalibration
+from photopeak.identity.inputs import years_of
+from photopeak.identity.landmarks import Trunk
+from photopeak.identity.records import RangeCheck, SexCheck, WeightCheck
+from photopeak.imaging.geometry import Array
+from photopeak.imaging.mips import Mip
+from photopeak.imaging.study import StudyInfo
+
+ADULT_YEARS = (18, 110)
+NOT_A_BODY = "The image shows no trunk that can be recognised."
+_SHORTEST_ADULT_TRUNK_MM = 440
+_LEVELS_NEEDED = {
+    "sex": (0.25, 1.03, "the middle of the chest to below the pelvis"),
+    "age": (0.1, 0.95, "the top of the chest to the pelvis"),
+    "weight": (0.1, 0.95, "the top of the chest to the pelvis"),
+}
+
+
+@dataclass(frozen=True)
+class Recorded:
+    sex: str
+    age_years: float | None
+    weight_kg: float | None
+
+    @classmethod
+    def of(cls, info: StudyInfo) -> Self:
+        return cls(info.sex, info.age_years, info.weight_kg)
+
+    @property
+    def is_child(self) -> bool:
+        return bool(self.age_years and self.age_years < ADULT_YEARS[0])
+
+    @property
+    def usable_age_years(self) -> float | None:
+        """Anonymisers write 0, or a birth in 1900 or before."""
+        return self.age_years if self.age_years and self.age_years <= ADULT_YEARS[1] else None
+
+
+def obstacle(attribute: str, mip: Mip, trunk: Trunk | None) -> str:
+    """Why the image cannot tell this attribute, if it cannot."""
+    if trunk is None:
+        return NOT_A_BODY
+    first, last = trunk.levels_of(mip.body_rows[[0, -1]])
+    highest, lowest, words = _LEVELS_NEEDED[attribute]
+    if first > highest or last < lowest:
+        return f"Too little of the body was scanned: it takes {words}."
+    if trunk.length_mm < _SHORTEST_ADULT_TRUNK_MM:
+        return "The trunk is as short as a child's, and the check is for adults."
+    return ""
+
+
+def judge_sex(recorded: str, output: float, calibration: SexCalibration) -> SexCheck:
+    of_male = calibration.probability_of_male(output)
+    probability = max(of_male, 1 - of_male)
+    check = SexCheck(
+        verdict="consistent",
+        recorded=recorded or None,
+        estimate="M" if output > 0 else "F",
+        probability=round(min(probability, 0.999), 3),
+    )
+    if recorded not in ("M", "F"):
+        return check.undetermined("The recorded sex is absent, or is neither M nor F.")
+    if probability < calibration.alert_probability:
+        return check.undetermined("The image is not clear enough either way.")
+    if check.estimate == recorded:
+        return check
+    return check.mismatch(
+        f"The recorded sex is {recorded}, and the images look more like those of patients "
+        f"recorded as {check.estimate}."
+    )
+
+
+def judge_age(recorded: Recorded, output: float, calibration: RangeCalibration) -> RangeCheck:
+    years = years_of(calibration.estimate_and_interval(output)).clip(*ADULT_YEARS)
+    estimate, low, high = years.round(1).tolist()
+    check = RangeCheck(
+        verdict="consistent", recorded=recorded.age_years, estimate=estimate, interval=(low, high)
+    )
+    if (age := recorded.usable_age_years) is None:
+        return check.undetermined("The recorded age is absent, or is a placeholder.")
+    if low <= age <= high:
+        return check
+    return check.mismatch(
+        f"The recorded age is {age:g}, and the images suggest about {estimate:.0f} "
+        f"({low:.0f} to {high:.0f})."
+    )
+
+
+def judge_weight(recorded_kg: float | None, estimate_and_interval_kg: Array) -> WeightCheck:
+    estimate, low, high = estimate_and_interval_kg.round(1).tolist()
+    check = WeightCheck(
+        verdict="consistent", recorded=recorded_kg, estimate=estimate, interval=(low, high)
+    )
+    if recorded_kg is None:
+        return check.undetermined("The recorded weight is absent.")
+    if low <= recorded_kg <= high:
+        return check
+    factor = round(estimate / recorded_kg, 2)
+    return check.model_copy(update={"suv_factor": factor}).mismatch(
+        f"The recorded weight is {recorded_kg:g} kg, and the images suggest about "
+        f"{estimate:.0f} kg ({low:.0f} to {high:.0f}). The SUVs are in doubt: if the weight is "
+        f"wrong, the true SUV and TLG are about {factor:.2g} times those shown."
+    )

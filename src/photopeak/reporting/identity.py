@@ -1,0 +1,42 @@
+"""The identity check in words."""
+
+from dataclasses import dataclass
+
+from photopeak.identity.records import Check, Identity, RangeCheck
+
+ALERT = "Please check this patient's identity and record"
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    recorded: str
+    estimate: str
+    check: Check
+
+
+def identity_rows(identity: Identity) -> list[Row]:
+    sex = identity.sex
+    estimate = f"{sex.estimate}, probability {sex.probability}" if sex.estimate else "–"
+    return [
+        Row("Sex", sex.recorded or "–", estimate, sex),
+        _range_row("Age", identity.age, "years"),
+        _range_row("Weight", identity.weight, "kg"),
+        Row("PET and CT headers", "", "", identity.headers),
+    ]
+
+
+def identity_text(identity: Identity) -> list[str]:
+    lines = [f"Identity: {identity.verdict}." + (f" {ALERT}." if identity.alerts else "")]
+    for row in identity_rows(identity):
+        values = f" Recorded {row.recorded}; estimated {row.estimate}." if row.recorded else ""
+        lines.append(f"  {row.name}: {row.check.verdict}.{values} {row.check.reason}".rstrip())
+    return lines
+
+
+def _range_row(name: str, check: RangeCheck, unit: str) -> Row:
+    recorded = "–" if check.recorded is None else f"{check.recorded:g} {unit}"
+    if check.interval is None:
+        return Row(name, recorded, "–", check)
+    low, high = check.interval
+    return Row(name, recorded, f"{check.estimate:.0f} {unit} ({low:.0f} to {high:.0f})", check)

@@ -1,0 +1,1 @@
+"""Training the 2D networks, which see MIPs."""

@@ -1,0 +1,189 @@
+"""The identity paper's experiments. Each trains its own networks, and gives a page's section."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from photopeak.cohorts.mips import MipCohort
+from photopeak.errors import RefusalError
+from photopeak.evaluation.identity import TOLERANCES
+from photopeak.evaluation.mip_outputs import mip_picture
+from photopeak.identity.inputs import ATTRIBUTES, kilograms_of, voted, years_of
+from photopeak.imaging.geometry import Array
+from photopeak.reporting.document import Picture, Section, Table
+from photopeak.reporting.plots import new_axes, picture_of
+from photopeak.training.mips.identity import (
+    Examples,
+    Member,
+    examples_of,
+    learnable,
+    outputs_by_view,
+    train_member,
+)
+from photopeak.training.mips.loop import DEVICE, Run
+from photopeak.training.mips.networks import Classifier
+from photopeak.training.mips.recipes import IdentityRecipe
+from photopeak.training.mips.request import FEWEST_PATIENTS, Request
+
+_REGIONS = {"Head": (-9, 0), "Chest": (0, 0.4), "Abdomen": (0.4, 0.75), "Pelvis": (0.75, 9)}
+_MASKS = {"No mask": (0, 0), **_REGIONS, "Upper body": (-9, 0.4), "Lower body": (0.4, 9)}
+_TENTHS_TESTED = 3
+_EXAMPLES_SHOWN = 3
+
+Scores = dict[str, float]
+
+
+def run_experiments(
+    names: list[str], cohort: MipCohort, recipe: IdentityRecipe, repeats: int, request: Request
+) -> list[Section]:
+    examples = examples_of(cohort, recipe, request)
+    run = request.start(recipe, examples.cases, cohort.angles_degrees)
+    if {"masks", "grad-cam"} & set(names) and 0 not in learnable(examples.targets):
+        raise RefusalError("The masks and Grad-CAM need men and women.", "Give both, with labels.")
+    lab = _Experiments(examples, run, repeats)
+    return [getattr(lab, name.replace("-", "_"))() for name in names]
+
+
+@dataclass(frozen=True)
+class _Experiments:
+    examples: Examples
+    run: Run
+    repeats: int
+
+    def repeated_splits(self) -> Section:
+        scores = [self._trial("split", self.examples, repeat)[1] for repeat in range(self.repeats)]
+        rows = [(name, _spread(scores, name)) for name in scores[0]]
+        return Section("Repeated splits", [self._design], [Table("", ("", "Mean ± SD"), rows)])
+
+    def scanners(self) -> Section:
+        scanners = np.array([case.scanner for case in self.examples.cases])
+        names, counts = np.unique(scanners, return_counts=True)
+        if len(names) < 2 or counts.max() < FEWEST_PATIENTS:
+            return Section("Across scanners", ["It takes two scanners, one with enough patients."])
+        columns = {}
+        for number, name in enumerate(names[counts >= FEWEST_PATIENTS]):
+            own, others = np.flatnonzero(scanners == name), np.flatnonzero(scanners != name)
+            member = train_member(f"scanner-{number}", self.examples, own, self.run)
+            heading = f"Trained on {name} ({len(own)}), tested on the other {len(others)}"
+            columns[heading] = _scores(member, self.examples, others)
+        measures = dict.fromkeys(name for scores in columns.values() for name in scores)
+        rows = [(name, *(_spread([one], name) for one in columns.values())) for name in measures]
+        return Section("Across scanners", tables=[Table("", ("", *columns), rows)])
+
+    def masks(self) -> Section:
+        pictures, rows = self.examples.pictures, []
+        sex_only = self.examples.targets * [1, np.nan, np.nan]
+        means = pictures.float().mean(dim=(2, 3, 4), keepdim=True).to(pictures.dtype)
+        for name, levels in _MASKS.items():
+            masked = means.where(self._within(*levels)[:, None], pictures)
+            examples = replace(self.examples, pictures=masked, targets=sex_only)
+            scores = [self._trial(f"mask-{name}", examples, r)[1] for r in range(self.repeats)]
+            rows.append((name, *(_spread(scores, f"Sex right, {s}, %") for s in ("men", "women"))))
+        method = "A region is filled with the image's mean, and the network is trained again."
+        table = Table("Sex right, % of patients", ("Masked", "Men", "Women"), rows)
+        return Section("Masks", [method, self._design], [table])
+
+    def grad_cam(self) -> Section:
+        network, rows, pictures = self._first_member.networks[0], [], []
+        assert isinstance(network, Classifier)
+        tested = self._tested(0)
+        for sex, target in (("Men", 1), ("Women", 0)):
+            patients = np.flatnonzero(tested & (self.examples.targets[:, 0] == target))
+            mips = self.examples.pictures[patients, 0].float()
+            maps = torch.cat(
+                [_grad_cam(network, some, 2 * target - 1) for some in torch.split(mips, 32)]
+            )
+            heat = [(maps * self._within(*levels)[patients]).sum() for levels in _REGIONS.values()]
+            rows.append((sex, *(f"{part / maps.sum():.0%}" for part in heat)))
+            shown = [(f"{sex}: the mean of {len(patients)}", mips.mean(0), maps.mean(0))]
+            shown += [
+                (self.examples.cases[patient].id, mips[i], maps[i])
+                for i, patient in enumerate(patients[:_EXAMPLES_SHOWN])
+            ]
+            pictures += [_heat_picture(*one) for one in shown if len(patients)]
+        table = Table("Share of the heat, in the first split's test", ("", *_REGIONS), rows)
+        return Section("Grad-CAM for sex", tables=[table], pictures=pictures)
+
+    def loss_curves(self) -> Section:
+        member, pictures = self._first_member, []
+        for group, losses in zip(member.groups, member.losses, strict=True):
+            axes = new_axes("Epoch", "Loss")
+            axes.plot(np.arange(len(losses)) + 1, losses, label=["Training", "Validation"])
+            axes.legend()
+            pictures.append(picture_of(axes, ", ".join(ATTRIBUTES[column] for column in group)))
+        note = "Of the first split. Only the training images are varied, which raises their loss."
+        return Section("Loss curves", [note], pictures=pictures)
+
+    @property
+    def _design(self) -> str:
+        return (
+            f"{self.repeats} random splits of {len(self.examples.cases)} patients: 70% to train a "
+            "new network on, and 30% to test it on."
+        )
+
+    @cached_property
+    def _first_member(self) -> Member:
+        return self._trial("split", self.examples, 0)[0]
+
+    def _tested(self, repeat: int) -> Array:
+        return self.examples.folds(10, self.run.seed + repeat) < _TENTHS_TESTED
+
+    def _trial(self, name: str, examples: Examples, repeat: int) -> tuple[Member, Scores]:
+        tested, trained = (np.flatnonzero(self._tested(repeat) == side) for side in (True, False))
+        label = f"{name}-{repeat}".lower().replace(" ", "-")
+        member = train_member(label, examples, trained, self.run, watched=tested)
+        return member, _scores(member, examples, tested)
+
+    def _within(self, highest: float, lowest: float) -> Tensor:
+        """[patient, 1, row, 1]"""
+        count, *_, height, _ = self.examples.pictures.shape
+        patients, rows = (torch.arange(size, device=DEVICE) for size in (count, height))
+        levels = self.examples.levels_of(patients, rows[:, None])
+        return (levels >= highest) & (levels < lowest)
+
+
+def _scores(member: Member, examples: Examples, patients: Array) -> Scores:
+    by_view, targets = outputs_by_view(member, examples, patients), examples.targets[patients]
+    outputs, values = np.array(list(map(voted, by_view))), {}
+    known = np.isfinite(targets) & np.isin(range(3), learnable(examples.targets))
+    is_right = (outputs[:, 0] > 0) == targets[:, 0]
+    values["Sex right, by image, %"] = ((by_view[..., 0] > 0) == targets[:, :1])[known[:, 0]]
+    values["Sex right, by patient, %"] = is_right[known[:, 0]]
+    for sex, target in (("men", 1), ("women", 0)):
+        values[f"Sex right, {sex}, %"] = is_right[known[:, 0] & (targets[:, 0] == target)]
+    for column, in_units in ((1, years_of), (2, kilograms_of)):
+        name, (unit, tolerances) = ATTRIBUTES[column].capitalize(), TOLERANCES[ATTRIBUTES[column]]
+        errors = np.abs(in_units(outputs) - in_units(targets))[known[:, column], column]
+        values[f"{name}: mean error, {unit}"] = errors
+        values |= {f"{name} within {limit} {unit}, %": errors < limit for limit in tolerances}
+    return {k: v.mean() * (100 if k.endswith("%") else 1) for k, v in values.items() if v.size}
+
+
+def _spread(scores: list[Scores], name: str) -> str | None:
+    values = [one[name] for one in scores if name in one]
+    if len(values) < 2:
+        return f"{values[0]:.1f}" if values else None
+    return f"{np.mean(values):.1f} ± {np.std(values, ddof=1):.1f}"
+
+
+def _grad_cam(network: Classifier, mips: Tensor, sign: int) -> Tensor:
+    """Each map peaks at 1."""
+    features = network.features(mips)
+    (gradient,) = torch.autograd.grad(sign * network.outputs(features)[:, 0].sum(), features)
+    maps = (gradient.mean(dim=(2, 3), keepdim=True) * features.detach()).sum(1, True).relu()
+    maps = functional.interpolate(maps, mips.shape[2:], mode="bilinear")
+    return maps / maps.amax(dim=(2, 3), keepdim=True).clamp(min=1e-12)
+
+
+def _heat_picture(caption: str, mip: Tensor, heat: Tensor) -> Picture:
+    enlarged = functional.interpolate(
+        torch.stack([mip, heat / heat.max().clamp(min=1e-12)]),
+        scale_factor=max(224 // mip.shape[1], 1),
+        mode="bilinear",
+    )
+    pixels, marked = enlarged[:, 0].cpu().numpy()
+    return mip_picture(pixels, caption, marked)

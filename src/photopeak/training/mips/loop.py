@@ -1,0 +1,144 @@
+"""The training loop that the 2D networks share."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike, DTypeLike
+from torch import Tensor, nn
+
+from photopeak.imaging.geometry import Array
+from photopeak.training.checkpoints import restore_checkpoint, save_checkpoint
+from photopeak.training.mips.recipes import Recipe
+from photopeak.training.optimiser import Optimiser
+
+DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+_CHECKPOINT_EVERY_S = 30
+_EAGER_STEPS = 3
+_BATCH_AT_TEST = 64
+
+_Module = TypeVar("_Module", bound=nn.Module)
+BatchLoss = Callable[[Tensor], Tensor]
+"""From the indices of some examples to their loss."""
+
+
+@dataclass(frozen=True)
+class Run:
+    """What the networks of one training command have in common."""
+
+    recipe: Recipe
+    seed: int
+    folder: Path
+    settings: str
+    """All that must be unchanged for a checkpoint to be resumed."""
+    report: Callable[[str, int, float], None]
+    """Called with a network's name, the epochs that it has done, and its latest loss."""
+
+    def new_network(self, make: Callable[[], _Module], name: str) -> _Module:
+        torch.manual_seed(int(np.random.default_rng([self.seed, *name.encode()]).integers(2**62)))
+        return make()
+
+
+def on_device(array: ArrayLike, dtype: DTypeLike | None = None) -> Tensor:
+    return torch.as_tensor(np.asarray(array, dtype), device=DEVICE)
+
+
+def mixed_precision() -> torch.autocast:
+    return torch.autocast("cuda", torch.bfloat16, DEVICE.type == "cuda", cache_enabled=False)
+
+
+@torch.no_grad()
+def outputs_of(network: nn.Module, pictures: Tensor) -> Tensor:
+    network.eval()
+    return torch.cat([network(batch.float()) for batch in torch.split(pictures, _BATCH_AT_TEST)])
+
+
+class Stepper:
+    """Optimiser steps. A GPU replays them as a graph: these networks are too small to fill it."""
+
+    def __init__(self, network: nn.Module, loss_of: BatchLoss, recipe: Recipe) -> None:
+        network.to(DEVICE, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.optimiser = Optimiser(network, adam_only=recipe.optimiser == "adam")
+        self._loss_of = loss_of
+        self._indices = torch.zeros(recipe.batch_size, dtype=torch.long, device=DEVICE)
+        self._rate, self.number, self.summed_loss = (torch.zeros((), device=DEVICE) for _ in "123")
+        self._calls = 0
+
+    def step(self, indices: Tensor, rate: float) -> None:
+        self._indices.copy_(indices)
+        self._rate.fill_(rate)
+        self._calls += 1
+        if DEVICE.type != "cuda":
+            self._step()
+        elif self._calls <= _EAGER_STEPS:
+            self._warm_up()
+        else:
+            self._graph.replay()
+
+    def _warm_up(self) -> None:
+        """As recording a graph requires: some steps first, away from the main stream."""
+        stream = torch.cuda.Stream()  # type: ignore[no-untyped-call]
+        torch.cuda.synchronize()
+        with torch.cuda.stream(stream):
+            self._step()
+        torch.cuda.synchronize()
+        if self._calls == _EAGER_STEPS:
+            self._graph = torch.cuda.CUDAGraph()
+            with torch.cuda.graph(self._graph, stream=stream):
+                self._step()
+
+    def _step(self) -> None:
+        loss = self._loss_of(self._indices)
+        loss.backward()  # type: ignore[no-untyped-call]
+        self.summed_loss += loss.detach()
+        self.optimiser.step(self._rate, self.number.add_(1))
+
+
+def fit(
+    name: str,
+    network: nn.Module,
+    loss_of: BatchLoss,
+    examples: Array,
+    run: Run,
+    validation_loss: Callable[[], float] | None = None,
+) -> Array:
+    """Resumes from its checkpoint. Returns each epoch's training and validation loss."""
+    recipe, stepper = run.recipe, Stepper(network, loss_of, run.recipe)
+    weights, history = network.state_dict(), torch.full((recipe.epochs, 2), torch.nan)
+    best = {key: tensor.clone() for key, tensor in weights.items() if recipe.patience}
+    state = {**weights, **stepper.optimiser.state, "history": history, "steps": stepper.number}
+    state |= {f"best.{key}": tensor for key, tensor in best.items()}
+    checkpoint = run.folder / f"{name}.checkpoint.safetensors"
+    done, saved_at = restore_checkpoint(checkpoint, state, run.settings), time.monotonic()
+    steps = -(-len(examples) * recipe.passes_per_epoch // recipe.batch_size)
+
+    def epochs_since_best() -> int:
+        return done - 1 - int(history[:done, 1].argmin()) if done else 0
+
+    while done < recipe.epochs and epochs_since_best() < (recipe.patience or recipe.epochs):
+        rng = np.random.default_rng([run.seed, done, *name.encode()])
+        torch.manual_seed(int(rng.integers(2**62)))
+        order = np.resize(rng.permutation(examples), (steps, recipe.batch_size))
+        network.train()
+        for step, indices in enumerate(on_device(order)):
+            stepper.step(indices, recipe.rate_at((done + (step + 0.5) / steps) / recipe.epochs))
+        history[done, 0] = stepper.summed_loss.item() / steps
+        stepper.summed_loss.zero_()
+        if validation_loss:
+            history[done, 1] = validation_loss()
+        done += 1
+        if not epochs_since_best():
+            for key, tensor in best.items():
+                tensor.copy_(weights[key])
+        if time.monotonic() - saved_at > _CHECKPOINT_EVERY_S:
+            save_checkpoint(checkpoint, state, done, run.settings)
+            saved_at = time.monotonic()
+        run.report(name, done, float(history[done - 1, 0]))
+    save_checkpoint(checkpoint, state, done, run.settings)
+    network.load_state_dict(best or weights)
+    network.eval()
+    return history[:done].numpy()

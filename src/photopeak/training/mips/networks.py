@@ -1,0 +1,194 @@
+"""The 2D networks. Each takes MIPs in tissue levels."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from photopeak.imaging.mips import CEILING
+
+
+def _layer(inputs: int, outputs: int, size: int = 3, stride: int = 1) -> nn.Sequential:
+    return nn.Sequential(
+        nn.Conv2d(inputs, outputs, size, stride, size // 2, bias=False),
+        nn.BatchNorm2d(outputs),
+        nn.ReLU(inplace=True),
+    )
+
+
+class _Residual(nn.Module):
+    def __init__(self, *layers: nn.Sequential, shortcut: nn.Module | None = None) -> None:
+        super().__init__()
+        self.branch = nn.Sequential(*layers[:-1], layers[-1][:-1])
+        self.shortcut = shortcut or nn.Identity()
+
+    def forward(self, features: Tensor) -> Tensor:
+        return functional.relu(self.branch(features) + self.shortcut(features))
+
+
+def _stage(inputs: int, outputs: int) -> nn.Sequential:
+    """Halves the size."""
+    block = _Residual(_layer(outputs, outputs), _layer(outputs, outputs))
+    return nn.Sequential(_layer(inputs, outputs, stride=2), block)
+
+
+def _contrast(mips: Tensor) -> Tensor:
+    """Spreads out the faint tissues, which carry the body's outline."""
+    return 2 * (mips + 0.02).sqrt() - 1.5
+
+
+class Classifier(nn.Module):
+    """To a few numbers, through the map of features that Grad-CAM explains."""
+
+    def features(self, mips: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def outputs(self, features: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def forward(self, mips: Tensor) -> Tensor:
+        return self.outputs(self.features(mips))
+
+    def supervised(self, mips: Tensor) -> list[Tensor]:
+        """All that should match the targets, each as [picture, output, place]."""
+        return [self(mips)[..., None]]
+
+
+class RegionNet(Classifier):
+    """Each region of the aligned body gives its own answers, and a weight for each."""
+
+    def __init__(self, outputs: int, widths: tuple[int, ...]) -> None:
+        super().__init__()
+        self.stem = _layer(3, widths[0], 5, 2)
+        self.stages = nn.Sequential(*(_stage(*pair) for pair in pairwise(widths)))
+        self.head = nn.Conv2d(widths[-1], 2 * outputs, 1)
+
+    def features(self, mips: Tensor) -> Tensor:
+        down, right = (torch.linspace(-1, 1, size, device=mips.device) for size in mips.shape[2:])
+        channels = [_contrast(mips), down[:, None].expand_as(mips), right.abs().expand_as(mips)]
+        features: Tensor = self.stages(self.stem(torch.cat(channels, dim=1)))
+        return features
+
+    def answers(self, features: Tensor) -> tuple[Tensor, Tensor]:
+        """Each region's, and their weighted mean."""
+        answers, weights = self.head(features).float().flatten(2).chunk(2, dim=1)
+        if self.training:  # No region may be relied on.
+            weights = weights - 30 * (torch.rand_like(weights) < 0.5)
+        return answers, (answers * weights.softmax(dim=2)).sum(dim=2)
+
+    def outputs(self, features: Tensor) -> Tensor:
+        return self.answers(features)[1]
+
+    def supervised(self, mips: Tensor) -> list[Tensor]:
+        # Asking every region for the answer makes many examples out of few patients.
+        answers, mean = self.answers(self.features(mips))
+        return [answers, mean[..., None]]
+
+
+class PaperCnn(Classifier):
+    """Four convolutions and three poolings, on 64 x 64 pixels. The paper gives no widths."""
+
+    def __init__(self, outputs: int, widths: tuple[int, ...]) -> None:
+        super().__init__()
+        layers: list[nn.Module] = []
+        for number, pair in enumerate(pairwise((1, *widths))):
+            layers += [nn.Conv2d(*pair, kernel_size=3, padding=1), nn.ReLU()]
+            layers += [nn.MaxPool2d(2), nn.LocalResponseNorm(5)] if number < 3 else []
+        self.convolutions = nn.Sequential(*layers)
+        self.head = nn.Sequential(
+            nn.Flatten(), nn.Dropout(0.5), nn.Linear(widths[-1] * 8 * 8, outputs)
+        )
+
+    def features(self, mips: Tensor) -> Tensor:
+        features: Tensor = self.convolutions(mips / CEILING)
+        return features
+
+    def outputs(self, features: Tensor) -> Tensor:
+        outputs: Tensor = self.head(features)
+        return outputs
+
+
+class ResNet50(Classifier):
+    def __init__(self, outputs: int, widths: tuple[int, ...]) -> None:
+        super().__init__()
+        layers: list[nn.Module] = [_layer(1, widths[0], 7, 2), nn.MaxPool2d(3, 2, 1)]
+        inputs = widths[0]
+        for stage, (width, blocks) in enumerate(zip(widths, (3, 4, 6, 3), strict=True)):
+            for block in range(blocks):
+                stride = 2 if stage and not block else 1
+                shortcut = None if block else _layer(inputs, 4 * width, 1, stride)[:-1]
+                branch = _layer(inputs, width, 1), _layer(width, width, 3, stride)
+                layers.append(_Residual(*branch, _layer(width, 4 * width, 1), shortcut=shortcut))
+                inputs = 4 * width
+        self.blocks = nn.Sequential(*layers)
+        self.head = nn.Linear(inputs, outputs)
+
+    def features(self, mips: Tensor) -> Tensor:
+        features: Tensor = self.blocks(mips / CEILING)
+        return features
+
+    def outputs(self, features: Tensor) -> Tensor:
+        outputs: Tensor = self.head(features.mean(dim=(2, 3)))
+        return outputs
+
+
+class LevelNet(nn.Module):
+    """To the level on the body of each row, for a MIP of any length."""
+
+    def __init__(self, widths: tuple[int, ...]) -> None:
+        super().__init__()
+        self.stem = _layer(1, widths[0], 5, 2)
+        self.downs = nn.Sequential(*(_layer(*pair, stride=2) for pair in pairwise(widths)))
+        self.context = nn.Sequential(
+            *(
+                _Residual(_layer(widths[-1], widths[-1]), _layer(widths[-1], widths[-1]))
+                for _ in range(2)
+            )
+        )
+        self.head = nn.Conv2d(widths[-1], 1, 1)
+
+    def forward(self, mips: Tensor) -> Tensor:
+        features = self.context(self.downs(self.stem(_contrast(functional.avg_pool2d(mips, 2)))))
+        levels = self.head(features.mean(dim=3, keepdim=True)).float()
+        scale = 2.0 ** (2 + len(self.downs))
+        return functional.interpolate(levels, scale_factor=(scale, 1), mode="bilinear")[..., 0]
+
+
+class MarkerNet(nn.Module):
+    """A U-Net. To a logit for each class, at half the resolution."""
+
+    def __init__(self, classes: int, widths: tuple[int, ...]) -> None:
+        super().__init__()
+        self.stem = _layer(1, widths[0], 5, 2)
+        self.downs = nn.ModuleList(
+            nn.Sequential(_layer(fine, coarse, stride=2), _layer(coarse, coarse))
+            for fine, coarse in pairwise(widths)
+        )
+        self.ups = nn.ModuleList(nn.Conv2d(coarse, fine, 1) for fine, coarse in pairwise(widths))
+        self.merges = nn.ModuleList(_layer(fine, fine) for fine in widths[:-1])
+        self.head = nn.Conv2d(widths[0], classes, 1)
+        assert self.head.bias is not None
+        nn.init.constant_(self.head.bias, -4)  # Nearly every pixel is background.
+
+    def forward(self, mips: Tensor) -> Tensor:
+        levels = [self.stem(_contrast(mips))]
+        for down in self.downs:
+            levels.append(down(levels[-1]))
+        features = levels.pop()
+        for up, merge in zip(reversed(self.ups), reversed(self.merges), strict=True):
+            features = merge(functional.interpolate(up(features), scale_factor=2) + levels.pop())
+        logits: Tensor = self.head(features)
+        return logits
+
+
+class Ensemble(nn.Module):
+    """To each member's outputs, side by side."""
+
+    def __init__(self, members: Sequence[nn.Module]) -> None:
+        super().__init__()
+        self.members = nn.ModuleList(members)
+
+    def forward(self, mips: Tensor) -> Tensor:
+        return torch.stack([member(mips) for member in self.members], dim=1)
