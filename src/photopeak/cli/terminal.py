@@ -43,6 +43,23 @@ def step_progress(title: str, total: int) -> Iterator[Callable[[int, float], Non
         yield report
 
 
+@contextmanager
+def count_progress(title: str) -> Iterator[Callable[[int, int], None]]:
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    console, columns = Console(stderr=True), (*Progress.get_default_columns(), MofNCompleteColumn())
+    with Progress(*columns, console=console, disable=not console.is_terminal) as progress:
+        bar = progress.add_task(title, total=None)
+
+        def report(finished: int, total: int) -> None:
+            progress.update(bar, completed=finished, total=total)
+            if not console.is_terminal:
+                console.print(f"{title}: {finished} of {total}")
+
+        yield report
+
+
 def print_derivation(derivation: "SuvDerivation") -> None:
     typer.echo(derivation.rule + (f"; factor {derivation.factor:.5g}" if derivation.factor else ""))
     for used in derivation.inputs:

@@ -11,6 +11,8 @@ from photopeak.errors import RefusalError, refusing_unwritable
 if TYPE_CHECKING:
     from photopeak.imaging.geometry import Volume
 
+SCRATCH_PREFIX = ".photopeak-"
+
 
 @contextmanager
 def staged(folder: Path) -> Iterator[Path]:
@@ -18,7 +20,7 @@ def staged(folder: Path) -> Iterator[Path]:
     with refusing_unwritable(folder):
         # On the destination's own disk, so that moving is renaming.
         existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
-        scratch = tempfile.TemporaryDirectory(prefix=".photopeak-", dir=existing)
+        scratch = tempfile.TemporaryDirectory(prefix=SCRATCH_PREFIX, dir=existing)
     with scratch:
         stage = Path(scratch.name, "outputs")
         stage.mkdir()

@@ -1,5 +1,6 @@
 """Running an ONNX network."""
 
+import os
 import sys
 from collections.abc import Callable
 from functools import cache
@@ -38,6 +39,8 @@ def on_any_size(network: Network) -> Network:
 def compile_network(path: Path) -> Network:
     # Left alone, OpenVINO takes bfloat16 on some CPUs, and results would depend on the machine.
     settings = {"INFERENCE_PRECISION_HINT": "f32", "ENABLE_CPU_PINNING": False}
+    if (threads := os.environ.get("OMP_NUM_THREADS", "")).isdecimal():
+        settings["INFERENCE_NUM_THREADS"] = int(threads)
     try:
         compiled = _core().compile_model(path, "CPU", settings)
     except RuntimeError:

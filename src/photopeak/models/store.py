@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -16,6 +17,7 @@ from photopeak.version import VERSION
 
 BUNDLED = Path(__file__).with_name("weights")
 _TASKS = ("organs", "lesions", "triage", "landmarks", "identity")
+_COMPILER = ThreadPoolExecutor(1)
 
 _Settings = TypeVar("_Settings", bound=BaseModel)
 
@@ -36,7 +38,17 @@ class Model:
 
 
 def load_model(task: str, folder: Path | None = None) -> Model:
-    return _compiled(*_located(task, folder))
+    located = _located(task, folder)
+    card = _card(*located)
+    return Model(_compiling(*located).result(), card)
+
+
+def start_loading(tasks: Sequence[str], folder: Path | None = None) -> None:
+    """On another core, while the caller reads its study."""
+    for task in tasks:
+        located = _located(task, folder)
+        _card(*located)
+        _compiling(*located)
 
 
 def read_card(task: str, folder: Path | None = None) -> ModelCard:
@@ -76,9 +88,8 @@ def _located(task: str, folder: Path | None) -> tuple[Path, int]:
 
 
 @lru_cache(maxsize=16)
-def _compiled(path: Path, modified_ns: int) -> Model:
-    card = _card(path, modified_ns)
-    return Model(compile_network(path), card)
+def _compiling(path: Path, _modified_ns: int) -> Future[Network]:
+    return _COMPILER.submit(compile_network, path)
 
 
 @lru_cache(maxsize=16)

@@ -8,6 +8,7 @@ from photopeak.identity.records import Identity
 from photopeak.identity.verdicts import Recorded
 from photopeak.imaging.dicom.reading import BodyScan, read_body_scan
 from photopeak.imaging.options import ReadOptions
+from photopeak.models.store import start_loading
 
 
 def check_identity(
@@ -17,8 +18,9 @@ def check_identity(
 
     It needs no CT, and no weight or dose. Input that cannot be used raises `RefusalError`.
     """
-    scan = read_body_scan(Path(path), options)
-    return identity_of(scan, None if models is None else Path(models))
+    folder = None if models is None else Path(models)
+    start_loading(["landmarks", "identity"], folder)
+    return identity_of(read_body_scan(Path(path), options), folder)
 
 
 def identity_of(scan: BodyScan, models: Path | None) -> Identity:

@@ -1,12 +1,13 @@
 """Every study under a folder, however it is laid out, from the first tags of each file."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
-from typing import BinaryIO, NamedTuple, cast
+from typing import IO, BinaryIO, NamedTuple, cast
 
 from pydicom.filereader import read_partial
 from pydicom.tag import Tag
@@ -23,7 +24,9 @@ _TAGS = [
     int(Tag(key)) for key in (*_KEYS, "SOPClassUID", "SeriesInstanceUID", "SpecificCharacterSet")
 ]
 _LAST_TAG = max(_TAGS)
-_FILES_A_TASK = 200
+_FILES_A_TASK = 400
+_START_BYTES = 16_384
+_STUDY_OR_SERIES_UID = re.compile(rb"\x20\x00[\x0d\x0e]\x00.{4}[!-~]{1,64}", re.DOTALL)
 
 
 class _Labels(NamedTuple):
@@ -115,6 +118,7 @@ def filed_apart(scans_of: dict[str, list[tuple[str, str, str]]]) -> dict[str, st
 @dataclass(frozen=True)
 class _Survey:
     root: Path
+    _known: dict[tuple[bytes, ...], _Labels] = field(default_factory=dict)
 
     def __call__(self, paths: list[Path]) -> list[_Item]:
         with without_pydicom_warnings():
@@ -129,25 +133,34 @@ class _Survey:
                 files, scans[""] = [], None
             for file in files:
                 try:
-                    if label := _labels(file):
+                    if label := self._labels(file):
                         scans[file.entry] = label
                 except Exception:  # of many kinds; reading the study will name the cause
                     scans[file.entry] = None
         status = path.stat()
         return _Item(str(path.relative_to(self.root)), (status.st_size, status.st_mtime_ns), scans)
 
+    def _labels(self, file: File) -> _Labels | None:
+        """None for anything but a PET or CT image."""
+        with file.open() as stream:
+            # Parsing takes ten times as long as seeing that a file has the UIDs of an earlier one.
+            uids = tuple(_STUDY_OR_SERIES_UID.findall(stream.read(_START_BYTES)))
+            if uids in self._known:
+                return self._known[uids]
+            stream.seek(0)
+            labels = _parsed_labels(file, stream) if is_dicom(file, stream) else None
+            if labels and len(uids) > 1 and stream.tell() < _START_BYTES:
+                self._known[uids] = labels
+            return labels
 
-def _labels(file: File) -> _Labels | None:
-    """None for anything but a PET or CT image."""
-    with file.open() as stream:
-        if not is_dicom(file, stream):
-            return None
-        dataset = read_partial(
-            cast(BinaryIO, stream),
-            lambda tag, *_: int(tag) > _LAST_TAG,
-            force=True,
-            specific_tags=_TAGS,
-        )
+
+def _parsed_labels(file: File, stream: IO[bytes]) -> _Labels | None:
+    dataset = read_partial(
+        cast(BinaryIO, stream),
+        lambda tag, *_: int(tag) > _LAST_TAG,
+        force=True,
+        specific_tags=_TAGS,
+    )
     header = Header(file, (dataset, dataset.file_meta))
     modality = scan_modality_of(header)
     uid, patient_id, date, space = map(header.text, _KEYS)
