@@ -6,7 +6,8 @@ import numpy as np
 
 from photopeak.imaging.geometry import Array, Grid, Volume
 
-_SLICES_AT_ONCE = 8
+_VOXELS_AT_ONCE = 500_000
+_BAND_ROWS = 16
 _ALIGNED_WITHIN_VOXELS = 0.02
 _OBLIQUE_STEP = 0.6
 """Averaging over this share of a voxel, then interpolating, blurs as a whole voxel's mean does."""
@@ -15,9 +16,15 @@ _OBLIQUE_STEP = 0.6
 def axis_weights(positions: Array, size: int, width: float = 1.0) -> Array:
     """The matrix that samples `size` voxels at these indices, each over `width` voxels."""
     half = max(width, 1.0) / 2
-    offsets = np.arange(size) - np.clip(positions, 0, size - 1)[:, None]
+    centres = np.clip(positions, 0, size - 1)[:, None]
+    reach = int(np.ceil(half)) + 1
+    voxels = np.rint(centres).astype(int) + np.arange(-reach, reach + 1)
+    offsets = voxels - centres
     overlap = np.clip(np.minimum(offsets + 0.5, half) - np.maximum(offsets - 0.5, -half), 0, None)
-    return np.asarray(overlap / overlap.sum(axis=1, keepdims=True), np.float32)
+    overlap *= (voxels >= 0) & (voxels < size)
+    weights = np.zeros((len(centres), size + 2 * reach), np.float32)
+    np.put_along_axis(weights, voxels + reach, overlap / overlap.sum(axis=1, keepdims=True), axis=1)
+    return weights[:, reach:-reach]
 
 
 def apply_weights(array: Array, weights: Sequence[Array]) -> Array:
@@ -25,12 +32,32 @@ def apply_weights(array: Array, weights: Sequence[Array]) -> Array:
     used = [np.flatnonzero(matrix.any(axis=0)) for matrix in weights]
     box = tuple(slice(indices[0], indices[-1] + 1) for indices in used)
     slices, rows, columns = (matrix[:, side] for matrix, side in zip(weights, box, strict=True))
-    array = array[box]
+    array, row_bands, column_bands = array[box], _bands(rows), _bands(columns)
     planes = np.empty((len(array), len(rows), len(columns)), np.float32)
-    for start in range(0, len(array), _SLICES_AT_ONCE):
-        chunk = slice(start, start + _SLICES_AT_ONCE)
-        planes[chunk] = rows @ np.ascontiguousarray(array[chunk], np.float32) @ columns.T
-    return np.asarray(slices @ planes.reshape(len(planes), -1)).reshape(-1, *planes.shape[1:])
+    at_once = max(_VOXELS_AT_ONCE // array[0].size, 1)
+    for start in range(0, len(array), at_once):
+        chunk = np.ascontiguousarray(array[start : start + at_once], np.float32)
+        narrowed = np.empty((len(chunk), len(rows), chunk.shape[2]), np.float32)
+        for outputs, inputs, block in row_bands:
+            np.matmul(block, chunk[:, inputs], out=narrowed[:, outputs])
+        lines = planes[start : start + at_once].reshape(-1, len(columns))
+        for outputs, inputs, block in column_bands:
+            np.matmul(narrowed.reshape(len(lines), -1)[:, inputs], block.T, out=lines[:, outputs])
+    result = np.empty((len(slices), planes[0].size), np.float32)
+    for outputs, inputs, block in _bands(slices):
+        np.matmul(block, planes.reshape(len(planes), -1)[inputs], out=result[outputs])
+    return result.reshape(-1, *planes.shape[1:])
+
+
+def _bands(matrix: Array) -> list[tuple[slice, slice, Array]]:
+    """Blocks along the diagonal. The rest is zeros, and multiplying those took most of the time."""
+    bands = []
+    for start in range(0, len(matrix), _BAND_ROWS):
+        outputs = slice(start, start + _BAND_ROWS)
+        first, last = np.flatnonzero(matrix[outputs].any(axis=0))[[0, -1]]
+        inputs = slice(first, last + 1)
+        bands.append((outputs, inputs, np.ascontiguousarray(matrix[outputs, inputs], np.float32)))
+    return bands
 
 
 def resample(volume: Volume, grid: Grid, fill: float = 0.0) -> Volume:
