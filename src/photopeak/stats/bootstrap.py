@@ -25,18 +25,17 @@ def bootstrap(
     if not len(names):
         return None
     rows = np.arange(len(patient_of_row))
-    draws = patient_draws(np.ones(len(names), np.int64), resamples, seed)
+    draws = patient_draws(len(names), resamples, seed)
     values = [statistic(np.repeat(rows, times[patient_of_row])) for times in draws]
     return percentile_interval(statistic(rows), values)
 
 
 def patient_draws(
-    patients_by_kind: NDArray[np.int64], resamples: int = RESAMPLES, seed: int = 0
+    patients: int, resamples: int = RESAMPLES, seed: int = 0
 ) -> Iterator[NDArray[np.int64]]:
-    """How many patients of each kind each resample holds."""
-    rng, total = np.random.default_rng(seed), int(patients_by_kind.sum())
-    shares = patients_by_kind / total
-    return (rng.multinomial(total, shares) for _ in range(resamples))
+    """How many times each resample holds each patient."""
+    rng, shares = np.random.default_rng(seed), np.ones(patients) / patients
+    return (rng.multinomial(patients, shares) for _ in range(resamples))
 
 
 def percentile_interval(value: float, resampled: ArrayLike) -> Estimate | None:

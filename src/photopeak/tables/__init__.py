@@ -8,7 +8,7 @@ for row in table:
 from photopeak.tables.cells import is_missing, key_of, parse_date, parse_number, parse_yes_no
 from photopeak.tables.reading import read_table
 from photopeak.tables.table import Row, Table
-from photopeak.tables.writing import write_table
+from photopeak.tables.writing import write_columns, write_table
 
 __all__ = [
     "Row",
@@ -19,5 +19,6 @@ __all__ = [
     "parse_number",
     "parse_yes_no",
     "read_table",
+    "write_columns",
     "write_table",
 ]

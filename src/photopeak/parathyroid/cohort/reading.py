@@ -1,0 +1,190 @@
+"""A table as a cohort. A bad row is set aside with its cause, and the others go on."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date
+from functools import partial
+from operator import attrgetter
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from photopeak.errors import RefusalError
+from photopeak.parathyroid import cautions, labs
+from photopeak.parathyroid.cohort import findings, headings
+from photopeak.parathyroid.cohort.columns import Cells, Faults, by_distinct, without
+from photopeak.parathyroid.cohort.fields import Fields, gland_fields, has_column, patient_fields
+from photopeak.parathyroid.cohort.findings import Mark, Truth
+from photopeak.parathyroid.cohort.gathering import gathered
+from photopeak.parathyroid.scans import GLANDS, SCAN_NAMES, Scans, checked, parse_gland
+from photopeak.parathyroid.variables import INDEX
+from photopeak.tables import Table, read_table
+
+
+class BadRow(NamedTuple):
+    line: int
+    patient: str
+    cause: str
+
+
+@dataclass(frozen=True)
+class Cohort:
+    """Each sequence but `bad_rows` has one item a patient."""
+
+    lines: Sequence[int]
+    patients: Sequence[str]
+    values: Mapping[str, Sequence[Any]]
+    """By each of the variables OF_PATIENT."""
+    scans: Sequence[Scans]
+    withheld: Sequence[str]
+    """Why no rule applies to the patient, or ''."""
+    notes: Sequence[tuple[str, ...]]
+    miami: Sequence[bool | None]
+    truth: Sequence[Truth] | None
+    records_surgery: bool
+    """Whether the table says what was removed, or what PTH did."""
+    dates: Sequence[date | None] | None
+    weights_mg: Sequence[tuple[float | None, ...]] | None
+    bad_rows: Sequence[BadRow]
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+
+def read_cohort(
+    path: Path,
+    calcium_unit: str = "",
+    pth_unit: str = "",
+    with_dates: bool = False,
+    with_weights: bool = False,
+) -> Cohort:
+    """The units are for headings that have none. Dates and weights are read only if wanted."""
+    table = read_table(path, headings.COLUMNS, ("calcium", "pth"), headings.UNITS)
+    _check_columns(table, with_dates)
+    cells = Cells(table)
+    rows: Fields = {
+        "line": table.lines,
+        "patient": table.column(cells.first_of(headings.IDENTIFIERS)),
+        **patient_fields(cells, calcium_unit, pth_unit, with_dates),
+        **gland_fields(cells, with_weights),
+    }
+    if "gland" in table:
+        rows["gland"] = cells.faults.attempt(parse_gland, table.column("gland"))
+        cells.faults.attempt(
+            partial(_require, "The patient's identifier"), _filled(rows["patient"])
+        )
+        _mark_repeats(cells, list(zip(rows["patient"], rows["gland"], strict=True)), "gland")
+    else:
+        _mark_repeats(cells, rows["patient"], "patient")
+    bad_rows = _bad_rows(rows, cells.faults)
+    fields, faults = without(rows, cells.faults), Faults()
+    if "gland" in table:
+        fields, faults = gathered(fields)
+    _check_patients(fields, faults, table)
+    bad_rows = sorted(bad_rows + _bad_rows(fields, faults))
+    fields = without(fields, faults)
+    if not fields["line"]:
+        raise RefusalError(
+            f"No row of {path} can be scored.", f"Line {bad_rows[0].line}: {bad_rows[0].cause}"
+        )
+    return _cohort(fields, table, bad_rows)
+
+
+def _check_columns(table: Table, with_dates: bool) -> None:
+    lacking = ""
+    if not any(has_column(table, name) for name in SCAN_NAMES):
+        lacking = "a scan: '4D-CT' or 'sestamibi'"
+    elif "gland" in table and not any(name in table for name in headings.IDENTIFIERS):
+        lacking = "the patient that each gland belongs to: 'patient'"
+    elif with_dates and not any(name in table for name in headings.DATES):
+        lacking = "the 'date', which a chronological split needs"
+    if lacking:
+        raise RefusalError(f"{table.path} has no column for {lacking}.", "Add or rename it.")
+
+
+def _mark_repeats(cells: Cells, keys: Sequence[Hashable], what: str) -> None:
+    if len(set(keys)) == len(keys):
+        return
+    first_rows: dict[Hashable, int] = {}
+    for row, key in enumerate(keys):
+        if key and row not in cells.faults and first_rows.setdefault(key, row) != row:
+            first_line = cells.table.lines[first_rows[key]]
+            cells.faults[row] = f"This {what} already has a row, on line {first_line}."
+
+
+def _check_patients(fields: Fields, faults: Faults, table: Table) -> None:
+    """It adds the field `scans`."""
+    faults.attempt(partial(_require, "Calcium"), _filled(fields["calcium"]))
+    faults.attempt(partial(_require, "PTH"), _filled(fields["pth"]))
+    marks = fields["ct"]
+    for name in SCAN_NAMES:
+        if marks and isinstance(fields[name][0], tuple):
+            fields[name] = faults.attempt(findings.scan_of, fields[name], heading=SCAN_NAMES[name])
+    columns = [fields["ct"], fields["mibi"], *([marks] if "gland" in table else [])]
+    fields["scans"] = faults.attempt(_scans, *columns)
+
+
+def _scans(ct: object, mibi: object, marks: findings.Marks = ()) -> Scans:
+    unlisted = (gland for gland, mark in zip(GLANDS, marks, strict=False) if mark is Mark.NO_ROW)
+    ct, mibi = (scan if isinstance(scan, frozenset) else None for scan in (ct, mibi))
+    return checked(Scans(ct, mibi, frozenset(unlisted)))
+
+
+def _filled(column: Sequence[object]) -> list[bool]:
+    return list(map(bool, column))
+
+
+def _require(what: str, is_filled: bool) -> None:
+    if not is_filled:
+        raise ValueError(f"{what} is blank")
+
+
+def _bad_rows(fields: Fields, faults: Faults) -> list[BadRow]:
+    bad_rows = []
+    for row, cause in faults.items():
+        lines = fields["line"][row]
+        for line in filter(None, lines if isinstance(lines, tuple) else [lines]):
+            bad_rows.append(BadRow(line, fields["patient"][row], cause))
+    return bad_rows
+
+
+def _cohort(fields: Fields, table: Table, bad_rows: list[BadRow]) -> Cohort:
+    values = {name: fields[name] for name in ("age", "sex", "race", "ethnicity")}
+    for name, source in (("calcium_mg_dl", "calcium"), ("pth_pg_ml", "pth")):
+        values[name] = by_distinct(float, list(map(attrgetter("converted"), fields[source])))
+    values[INDEX] = list(map(labs.wisconsin_index, fields["calcium"], fields["pth"]))
+    calcium = by_distinct(labs.calcium_level, values["calcium_mg_dl"])
+    pth = by_distinct(labs.pth_level, values["pth_pg_ml"])
+    contexts = by_distinct(
+        lambda given, age: cautions.with_age(given or frozenset(), age),
+        fields["contexts"],
+        fields["age"],
+    )
+    records_surgery = has_column(table, "removed") or "miami" in table or "pth_10_min" in table
+    truth = None
+    if has_column(table, "pathology"):
+        standard = partial(findings.reference_standard, records_surgery=records_surgery)
+        truth = by_distinct(standard, fields["pathology"], fields["removed"], fields["miami"])
+    lines = fields["line"]
+    return Cohort(
+        lines=[min(filter(None, four)) for four in lines] if "gland" in table else lines,
+        patients=fields["patient"],
+        values=values,
+        scans=fields["scans"],
+        withheld=by_distinct(cautions.reason_to_withhold, calcium, pth, contexts),
+        notes=by_distinct(partial(_notes, table), calcium, fields["ct"], fields["mibi"]),
+        miami=fields["miami"],
+        truth=truth,
+        records_surgery=records_surgery,
+        dates=fields.get("date"),
+        weights_mg=fields.get("weights_mg"),
+        bad_rows=bad_rows,
+    )
+
+
+def _notes(table: Table, calcium: labs.Level, *scans: object) -> tuple[str, ...]:
+    blanks = (
+        f"The {label} result is blank, so that scan was taken as not done."
+        for (name, label), scan in zip(SCAN_NAMES.items(), scans, strict=True)
+        if scan is None and has_column(table, name)
+    )
+    return (*cautions.calcium_notes(calcium), *blanks)

@@ -1,0 +1,127 @@
+"""Calcium and PTH: their units and limits, the Wisconsin index and the Miami criterion."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import lru_cache
+from typing import Literal, NamedTuple
+
+from photopeak.errors import RefusalError
+from photopeak.tables import key_of, parse_number
+
+Level = Literal["low", "normal", "high", "very high"]
+_NUMBER_THEN_UNIT = re.compile(r"(.*\d)\s*(\D*)", re.DOTALL)
+_MOST_PTH_PG_ML = 20_000
+
+
+class Quantity(NamedTuple):
+    entered: Decimal
+    unit: str
+    converted: Decimal
+    """In mg/dL for calcium, and in pg/mL for PTH."""
+
+
+@dataclass(frozen=True, eq=False)
+class Analyte:
+    name: str
+    factors: Mapping[str, Decimal]
+    """By unit. The first is the one that the rule uses."""
+    check: Callable[[Quantity], None]
+
+    @property
+    def unit(self) -> str:
+        return next(iter(self.factors))
+
+    def read(
+        self, text: str, unit: str = "", number: Callable[[str], Decimal] = parse_number
+    ) -> Quantity:
+        """`unit` is one given elsewhere, as in a heading. The text may repeat it, or give it."""
+        parts = _NUMBER_THEN_UNIT.fullmatch(text[:100])
+        try:
+            entered = number(parts[1] if parts else text)
+        except ValueError as error:
+            raise RefusalError(f"{self.name} {error}.", "Write a plain number.") from None
+        unit = self.agreed_unit(unit, parts[2] if parts else "")
+        if not unit:
+            raise RefusalError(f"{self.name} {entered} has no unit.", self._unit_remedy())
+        quantity = Quantity(entered, unit, entered * self.factors[unit])
+        self.check(quantity)
+        return quantity
+
+    @lru_cache(maxsize=256)  # noqa: B019 (there are two analytes, and they last)
+    def agreed_unit(self, *typed: str) -> str:
+        """The one unit that these name, or '' if all are blank."""
+        known, units = {key_of(unit): unit for unit in self.factors}, set()
+        for text in filter(str.strip, typed):
+            if key_of(text) not in known:
+                raise RefusalError(f"{self.name} cannot be in {text!r:.40}.", self._unit_remedy())
+            units.add(known[key_of(text)])
+        if len({self.factors[unit] for unit in units}) > 1:
+            both = " and ".join(sorted(units))
+            raise RefusalError(f"{self.name} is said to be in both {both}.", "Keep the right one.")
+        return min(units, default="")
+
+    def _unit_remedy(self) -> str:
+        return f"Give its unit: {' or '.join(self.factors)}."
+
+
+def _check_calcium(calcium: Quantity) -> None:
+    least, most = (7, 20) if calcium.unit == "mg/dL" else (1.75, 5)
+    if calcium.entered < least:
+        raise RefusalError(
+            f"Calcium {calcium.entered} {calcium.unit} is under {least}: it is probably ionised "
+            "calcium, which would halve the index.",
+            "Give total calcium, and check its unit.",
+        )
+    if calcium.entered > most:
+        raise RefusalError(
+            f"Calcium {calcium.entered} {calcium.unit} is over {most}.",
+            "Check its unit, which is probably wrong.",
+        )
+
+
+def _check_pth(pth: Quantity) -> None:
+    if not 0 <= pth.converted <= _MOST_PTH_PG_ML:
+        raise RefusalError(
+            f"PTH {pth.entered} {pth.unit} is outside 0 to {_MOST_PTH_PG_ML:,} pg/mL.",
+            "Check the value and its unit.",
+        )
+
+
+CALCIUM = Analyte("Calcium", {"mg/dL": Decimal(1), "mmol/L": Decimal("4.008")}, _check_calcium)
+PTH = Analyte(
+    "PTH", {"pg/mL": Decimal(1), "ng/L": Decimal(1), "pmol/L": Decimal("9.43")}, _check_pth
+)
+
+
+def calcium_level(mg_dl: float) -> Level:
+    """The normal range is the paper's."""
+    if mg_dl <= 10.2:
+        return "low" if mg_dl < 8.4 else "normal"
+    return "high" if mg_dl < 14 else "very high"
+
+
+def pth_level(pg_ml: float) -> Level:
+    """Low means too low for hyperparathyroidism."""
+    return "low" if pg_ml < 20 else "normal" if pg_ml <= 65 else "high"
+
+
+def wisconsin_index(calcium: Quantity, pth: Quantity) -> float:
+    """Multiplied in decimal, so that a product that is exactly a cut-off stays on it."""
+    return float(calcium.converted * pth.converted)
+
+
+def wisconsin_band(index: float) -> str:
+    """Mazeh et al. (2013)."""
+    return "low" if index < 800 else "high" if index > 1600 else "medium"
+
+
+def miami_criterion(
+    before_incision: Decimal | None, before_excision: Decimal | None, ten_minutes_after: Decimal
+) -> bool | None:
+    """Carneiro et al. (2003), on PTH in one unit. None if a missing value could change it."""
+    baselines = [value for value in (before_incision, before_excision) if value is not None]
+    if baselines and 2 * ten_minutes_after <= max(baselines):
+        return True
+    return False if len(baselines) == 2 else None

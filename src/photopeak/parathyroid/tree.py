@@ -1,0 +1,89 @@
+"""A decision tree whose leaves are probability categories."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from photopeak.parathyroid.variables import VARIABLES, Value
+from photopeak.stats.intervals import Estimate, wilson
+
+CALL_ABOVE = 0.5
+"""The paper calls a gland hyperfunctioning when its probability is above this."""
+
+
+@dataclass(frozen=True)
+class Leaf:
+    category: str
+    probability: float
+    abnormal: int
+    glands: int
+    """With `abnormal`, the count that stands as evidence. It need not give `probability`."""
+
+    def __post_init__(self) -> None:
+        if not (0 <= self.probability <= 1 and 0 <= self.abnormal <= self.glands and self.glands):
+            raise ValueError(f"category {self.category} has an impossible probability or count")
+
+    @property
+    def evidence(self) -> Estimate:
+        estimate = wilson(self.abnormal, self.glands)
+        assert estimate is not None
+        return estimate
+
+
+@dataclass(frozen=True)
+class Split:
+    """It asks whether a number is `above`, a category `equals`, or else a yes/no is yes."""
+
+    variable: str
+    no: "Node"
+    yes: "Node"
+    above: float | None = None
+    equals: str | None = None
+
+    def holds(self, value: Any) -> Any:
+        """Of one value or an array. A tie goes to the lower band."""
+        return value == self.equals if self.equals is not None else value > (self.above or 0)
+
+    def answer(self, is_yes: bool) -> str:
+        label = VARIABLES[self.variable].label
+        if self.above is not None:
+            return f"{label} {'>' if is_yes else '≤'} {self.above:.10g}"
+        if self.equals is not None:
+            return f"{label} is {'' if is_yes else 'not '}{self.equals}"
+        return label if is_yes else _NEGATIONS.get(self.variable, f"not the {label}")
+
+
+Node = Leaf | Split
+Answers = tuple[tuple[Split, bool], ...]
+
+_NEGATIONS = {
+    "ct": "4D-CT negative",
+    "mibi": "sestamibi negative",
+    "either_scan": "both scans negative",
+    "both_scans": "not positive on both",
+}
+
+
+def leaf_for(node: Node, values: Mapping[str, Value]) -> Leaf:
+    while isinstance(node, Split):
+        node = node.yes if node.holds(values[node.variable]) else node.no
+    return node
+
+
+def walk(node: Node, path: Answers = ()) -> Iterator[tuple[Node, Answers]]:
+    """Every node, with the answers that lead to it."""
+    yield node, path
+    if isinstance(node, Split):
+        yield from walk(node.no, (*path, (node, False)))
+        yield from walk(node.yes, (*path, (node, True)))
+
+
+def splits_of(root: Node) -> list[Split]:
+    return [node for node, _ in walk(root) if isinstance(node, Split)]
+
+
+def paths_of(root: Node) -> dict[Leaf, list[str]]:
+    """In words, from the least likely category to the most."""
+    leaves = [(node, path) for node, path in walk(root) if isinstance(node, Leaf)]
+    leaves.sort(key=lambda pair: pair[0].probability)
+    return {leaf: [split.answer(is_yes) for split, is_yes in path] for leaf, path in leaves}

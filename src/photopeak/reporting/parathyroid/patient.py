@@ -1,0 +1,151 @@
+"""One patient's score: as text for a radiology report, as JSON, and as a page."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from photopeak.parathyroid import cautions, labs
+from photopeak.parathyroid.rule import Rule
+from photopeak.parathyroid.scans import GLANDS, PATTERNS, Scans, written
+from photopeak.parathyroid.scoring import GlandScore, Patient, Score
+from photopeak.parathyroid.tree import Leaf, paths_of
+from photopeak.version import VERSION
+
+_SURGERY = (
+    "In the paper, one gland seen usually leads to minimally invasive surgery, and several or "
+    "none to bilateral exploration. This is context, not a recommendation."
+)
+_SCOPE = (
+    "The rule covers 4D-CT and dual-phase sestamibi SPECT/CT only. Glands are not independent: "
+    "do not multiply or rescale their probabilities."
+)
+_NO_CONTEXT = "No re-operation, renal or familial disease, ectopic gland or childhood was assumed."
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScoreReport(Score):
+    patient: Patient
+    rule: Rule
+    label: str = ""
+
+    def text(self) -> str:
+        lines = ["Parathyroid glands: probability of hyperfunction"]
+        lines += [f"Patient: {self.label}"] if self.label else []
+        lines += [f"{name}: {value}" for name, value in self.findings().items()]
+        if self.withheld:
+            lines += ["", f"No probability is given. {self.withheld}"]
+        for title, glands in self.cases().items():
+            lines += ["", f"{title}:"] if title else [""]
+            lines += [f"{_named(gland)}: {self._sentence(glands[gland])}" for gland in GLANDS]
+        lines += ["", *(f"Note: {note}" for note in self.notes), *self.small_print()]
+        return "\n".join([*lines, "Research software, not a medical device."])
+
+    def html(self) -> str:
+        from photopeak.reporting.parathyroid.drawing import tree_svg
+        from photopeak.reporting.templating import render
+
+        cases, drawing = self.cases(), ""
+        if cases:
+            reached = {score.leaf for glands in cases.values() for score in glands.values()}
+            drawing = tree_svg(self.rule.trees[self.patient.scans.done].root, reached)
+        return render("parathyroid.html", report=self, cases=cases, tree=drawing, version=VERSION)
+
+    def as_dict(self) -> dict[str, Any]:
+        patient = self.patient
+        return {
+            "schema_version": 1,
+            "label": self.label or None,
+            "rule": self.rule.name,
+            "calcium": _echo(patient.calcium, "mg_dl"),
+            "pth": _echo(patient.pth, "pg_ml"),
+            "wisconsin_index": patient.wisconsin_index,
+            "wisconsin_band": labs.wisconsin_band(patient.wisconsin_index),
+            **_scan_data(patient.scans),
+            "contexts": sorted(cautions.with_age(patient.contexts, patient.age)),
+            "pattern": self.pattern,
+            "withheld": self.withheld or None,
+            "glands": self._gland_data(self.glands),
+            "alternatives": [
+                _scan_data(each.scans)
+                | {"pattern": each.scans.pattern, "glands": self._gland_data(each.glands)}
+                for each in self.alternatives
+            ],
+            "notes": [*self.notes, *self.small_print()],
+            "text": self.text(),
+        }
+
+    def findings(self) -> dict[str, str]:
+        patient, index = self.patient, self.patient.wisconsin_index
+        return {
+            "Calcium": _both_units(patient.calcium, labs.CALCIUM),
+            "PTH": _both_units(patient.pth, labs.PTH),
+            "Wisconsin index": f"{index:.7g} ({labs.wisconsin_band(index)} band)",
+            "4D-CT": written(patient.scans.ct),
+            "Sestamibi": written(patient.scans.mibi),
+            "Pattern": "; or ".join(PATTERNS[pattern] for pattern in self.patterns),
+        }
+
+    def cases(self) -> dict[str, Mapping[str, GlandScore]]:
+        """The four glands, under a title for each alternative if there are several."""
+        if not self.alternatives:
+            return {} if self.withheld else {"": self.glands}
+        return {
+            f"If 4D-CT is {written(a.scans.ct)} and sestamibi is {written(a.scans.mibi)}": a.glands
+            for a in self.alternatives
+        }
+
+    def evidence(self, leaf: Leaf) -> str:
+        counted_in, rate = self.rule.trees[self.patient.scans.done].counted_in, leaf.evidence
+        interval = f"95% Wilson interval {rate.low:.1%} to {rate.high:.1%}"
+        return f"{counted_in} count {leaf.abnormal}/{leaf.glands}, {interval}"
+
+    def small_print(self) -> list[str]:
+        if self.withheld:
+            return [f"Rule: {self.rule.name}.", _SCOPE]
+        basis = self.rule.trees[self.patient.scans.done].basis
+        return [_SURGERY, _NO_CONTEXT, f"Rule: {self.rule.name}. {basis}", _SCOPE]
+
+    def _sentence(self, score: GlandScore) -> str:
+        assert score.leaf
+        words = f"{score.probability:.1%} (category {score.category}; {self.evidence(score.leaf)})"
+        if near := score.neighbour:
+            words += f"; across the cut-off, {near.probability:.1%} (category {near.category})"
+        return words
+
+    def _gland_data(self, glands: Mapping[str, GlandScore]) -> dict[str, object]:
+        absent = dict.fromkeys(("probability", "category", "path", "evidence"))
+        return {
+            gland: (self._leaf_data(score.leaf) or absent)
+            | {"neighbour": self._leaf_data(score.neighbour)}
+            for gland, score in glands.items()
+        }
+
+    def _leaf_data(self, leaf: Leaf | None) -> dict[str, Any] | None:
+        if leaf is None:
+            return None
+        tree = self.rule.trees[self.patient.scans.done]
+        count = {"counted_in": tree.counted_in, "abnormal": leaf.abnormal, "glands": leaf.glands}
+        return {
+            "probability": leaf.probability,
+            "category": leaf.category,
+            "path": paths_of(tree.root)[leaf],
+            "evidence": count | {"wilson": asdict(leaf.evidence)},
+        }
+
+
+def _named(gland: str) -> str:
+    return gland.replace("-", " ").capitalize()
+
+
+def _both_units(quantity: labs.Quantity, analyte: labs.Analyte) -> str:
+    converted = f" = {float(quantity.converted):.6g} {analyte.unit}"
+    return f"{quantity.entered:f} {quantity.unit}" + converted * (quantity.unit != analyte.unit)
+
+
+def _echo(quantity: labs.Quantity, name: str) -> dict[str, object]:
+    entered, unit, converted = quantity
+    return {"entered": float(entered), "unit": unit, name: float(converted)}
+
+
+def _scan_data(scans: Scans) -> dict[str, Any]:
+    return {"ct": written(scans.ct), "mibi": written(scans.mibi)}

@@ -1,0 +1,148 @@
+"""The sections of a validation's page, and of a learned tree's."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import astuple
+from typing import TYPE_CHECKING
+
+from photopeak.parathyroid.cohort.characteristics import Characteristics
+from photopeak.parathyroid.cohort.performance import Performance, Rival
+from photopeak.parathyroid.cohort.validation import Validation
+from photopeak.parathyroid.scans import SCAN_SETS
+from photopeak.parathyroid.variables import VARIABLES
+from photopeak.reporting.document import Picture, Section, Table
+from photopeak.reporting.parathyroid.drawing import tree_svg
+from photopeak.reporting.parathyroid.plots import calibration_plot, importance_plot, roc_plot
+from photopeak.reporting.pictures import embedded
+from photopeak.stats.intervals import Estimate
+
+if TYPE_CHECKING:
+    from photopeak.parathyroid.learning.experiment import Learning
+
+_COUNTS = ("True positives", "False positives", "True negatives", "False negatives")
+_RESAMPLED = "95% intervals from resampling patients"
+
+
+def validation_sections(validation: Validation, records_surgery: bool) -> list[Section]:
+    columns = {SCAN_SETS[name]: each for name, each in validation.performance.items()}
+    standard = (
+        "A gland left in place counts as normal only if the patient met the Miami criterion."
+        if records_surgery
+        else "The table records neither removal nor the Miami criterion, so its pathology is "
+        "taken as final: a gland left in place should be normal there only if that was met."
+    )
+    left_out = "Left out: patients with no probability or a level not known; glands with no truth."
+    main, curves = SCAN_SETS[validation.main_scan_set], validation.curves
+    return [
+        Section("Patients", [standard, left_out], [_table_1({"All": validation.characteristics})]),
+        *_performance(columns, validation.interval),
+        Section(
+            f"The tree against each variable, with {main}",
+            tables=[_rivals(validation.single_variables)],
+            pictures=[roc_plot(curves)] if curves else [],
+        ),
+    ]
+
+
+def learning_sections(learning: "Learning") -> list[Section]:
+    said = [
+        f"Learned for {SCAN_SETS[learning.scan_set]} from {learning.training.patients} patients, "
+        f"and tested on {learning.held_out.patients} others ({learning.split} split, seed "
+        f"{learning.seed}). Left out: {learning.patients_left_out} patients.",
+        f"Variables too often blank to use: {', '.join(learning.variables_left_out) or 'none'}.",
+        f"Three-fold AUC within the training patients: {learning.cross_validated_auc:.3f}.",
+    ]
+    drawing = tree_svg(learning.rule.trees[learning.scan_set].root).encode()
+    forests = [importance_plot(learning.importances, "The forest's importances")]
+    if learning.complex_importances:
+        said.append("The complex signature uses weights known only after surgery. It never scores.")
+        forests.append(importance_plot(learning.complex_importances, "The complex signature's"))
+    parts = {"Training": learning.training, "Held out": learning.held_out}
+    return [
+        Section("The tree", said, [], [Picture("Learned", embedded(drawing, "svg+xml")), *forests]),
+        Section("Held-out patients", [], [_rivals(learning.rivals)], [roc_plot(learning.curves)]),
+        *_performance({"learned": learning.learned, "published": learning.published}, "wilson"),
+        Section("Patients", tables=[_table_1(parts)]),
+    ]
+
+
+def _performance(columns: Mapping[str, Performance], interval: str) -> list[Section]:
+    header, results = ("", *columns), list(columns.values())
+    independent = f"95% {interval.title()} intervals, which take glands to be independent"
+    counts = zip(_COUNTS, *(astuple(each.confusion) for each in results), strict=True)
+
+    def measures(kind: str) -> list[list[str | None]]:
+        return [
+            [_label(name), *(_shown(getattr(each.measures[name], kind)) for each in results)]
+            for name in results[0].measures
+        ]
+
+    overall = [
+        ["Patients", *(each.patients for each in results)],
+        ["Glands", *(each.glands for each in results)],
+        ["AUC", *(_shown(each.auc, ".3f") for each in results)],
+        ["Brier score", *(_shown(each.brier_score, ".3f") for each in results)],
+        ["Observed / expected", *(_shown(each.observed_to_expected) for each in results)],
+    ]
+    accuracy = [
+        Table(independent, header, [*counts, *measures("by_gland")]),
+        Table(_RESAMPLED, header, measures("by_patient")),
+    ]
+    rates = [_categories(name, each, interval) for name, each in columns.items()]
+    plots = [calibration_plot(each, name) for name, each in columns.items()]
+    return [
+        Section("Accuracy (Table 2)", ["A probability above 50% is a positive call."], accuracy),
+        Section("Calibration", [], [Table(_RESAMPLED, header, overall), *rates], plots),
+    ]
+
+
+def _categories(name: str, result: Performance, interval: str) -> Table:
+    rows = [
+        (
+            *(f"{each.category}: {', '.join(each.path)}", f"{each.predicted:.1%}"),
+            f"{each.abnormal}/{each.glands}",
+            *(_shown(each.observed.by_gland, ".1%"), _shown(each.observed.by_patient, ".1%")),
+        )
+        for each in result.categories
+    ]
+    header = "Category", "Predicted", "Abnormal", f"Rate ({interval.title()})", "Rate (resampled)"
+    return Table(f"By category: {name}", header, rows)
+
+
+def _rivals(rivals: Sequence[Rival]) -> Table:
+    rows = [
+        (r.name, _shown(r.auc, ".3f"), _shown(r.tree_gain, "+.3f"), _p(r.p_value)) for r in rivals
+    ]
+    return Table(_RESAMPLED, ("", "AUC", "The tree's gain", "p (Hanley and McNeil)"), rows)
+
+
+def _table_1(groups: Mapping[str, Characteristics]) -> Table:
+    columns = [_described(group) for group in groups.values()]
+    names = dict.fromkeys(name for column in columns for name in column)
+    rows = [(name, *(column.get(name) for column in columns)) for name in names]
+    return Table("Table 1", ("", *groups), rows)
+
+
+def _described(group: Characteristics) -> dict[str, str]:
+    rows = {"Patients": str(group.patients)}
+    for name, age in group.ages.items():
+        sd = "" if age.sd is None else f" ± {age.sd:.0f}"
+        rows[f"Age, {name}: mean ± SD (range)"] = f"{age.mean:.0f}{sd} ({age.least:g}–{age.most:g})"
+    for name, lab in group.laboratory.items():
+        quartiles = f"{lab.median:.1f} ({lab.lower_quartile:.1f}–{lab.upper_quartile:.1f})"
+        rows[f"{VARIABLES[name].label}: median (IQR)"] = quartiles
+    for name, counts in group.counts.items():
+        for level, count in counts.items():
+            rows[f"{_label(name)}: {level}"] = f"{count} ({count / group.patients:.1%})"
+    return rows
+
+
+def _label(name: str) -> str:
+    return name.replace("_", " ").capitalize()
+
+
+def _shown(estimate: Estimate | None, spec: str = ".2f") -> str | None:
+    return format(estimate, spec) if estimate else None
+
+
+def _p(value: float | None) -> str | None:
+    return None if value is None else "< 0.001" if value < 0.001 else f"{value:.3f}"

@@ -1,0 +1,154 @@
+"""A table of parathyroid patients: scored and validated, or learned from."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass, replace
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from photopeak.errors import RefusalError, refusing_unwritable, shown_name
+from photopeak.imaging.destination import staged
+from photopeak.parathyroid.cohort.reading import BadRow, Cohort, read_cohort
+from photopeak.parathyroid.cohort.scores import score_cohort
+from photopeak.parathyroid.scoring import Score
+from photopeak.reporting.document import Section, document_html
+from photopeak.reporting.parathyroid.cohort import bad_rows_section, overview, write_scores
+from photopeak.reporting.parathyroid.drawing import tree_svg
+from photopeak.tables import write_table
+from photopeak.workflow.parathyroid import RuleSource, rule_from
+
+if TYPE_CHECKING:
+    from photopeak.parathyroid.cohort.validation import Validation
+    from photopeak.parathyroid.learning.experiment import Learning
+
+_SHARED_FILES = ("report.html", "problems.csv")
+_FILES = {
+    "cohort": ("cohort.json", "scores.csv", *_SHARED_FILES),
+    "learning": ("learning.json", "tree.json", "tree.svg", "importances.csv", *_SHARED_FILES),
+}
+
+
+@dataclass(frozen=True)
+class ScoredCohort:
+    cohort: Cohort
+    scores: Sequence[Score]
+    validation: "Validation | None"
+
+
+@dataclass(frozen=True)
+class LearnedRule:
+    cohort: Cohort
+    learning: "Learning"
+
+
+def score_parathyroid_cohort(
+    table: str | PathLike[str],
+    out: str | PathLike[str] | None = None,
+    *,
+    tree: RuleSource = None,
+    calcium_unit: str = "",
+    pth_unit: str = "",
+    interval: str = "wilson",
+) -> ScoredCohort:
+    """It validates too, where the table has pathology. Without `out`, nothing is written."""
+    if interval not in ("wilson", "wald"):
+        raise RefusalError(f"{interval!r} is no kind of interval.", "Give wilson or wald.")
+    table, rule, validation = Path(table), rule_from(tree), None
+    _check_replaceable(out, "cohort", table)
+    cohort = read_cohort(table, calcium_unit, pth_unit)
+    scores = score_cohort(cohort, rule)
+    if cohort.truth:
+        from photopeak.parathyroid.cohort.validation import validate
+
+        validation = validate(cohort, rule, interval)
+    if out is not None:
+        sections = overview(rule.name, cohort, scores)
+        figures = None
+        if validation:
+            from photopeak.reporting.parathyroid.statistics import validation_sections
+
+            sections += validation_sections(validation, cohort.records_surgery)
+            figures = asdict(replace(validation, curves={}))
+            del figures["curves"]
+        summary = {"rule": rule.name, "validation": figures}
+        with _outputs(Path(out), "cohort", table, cohort, summary, sections) as stage:
+            write_scores(stage / "scores.csv", cohort, scores)
+    return ScoredCohort(cohort, scores, validation)
+
+
+def learn_parathyroid_tree(
+    table: str | PathLike[str],
+    out: str | PathLike[str] | None = None,
+    *,
+    split: str = "random",
+    held_out: float = 0.2,
+    seed: int = 0,
+    complex_signature: bool = False,
+    calcium_unit: str = "",
+    pth_unit: str = "",
+) -> LearnedRule:
+    """`held_out` is the share of patients kept for the test. Without `out`, nothing is written."""
+    if split not in ("random", "chronological"):
+        raise RefusalError(f"{split!r} is no kind of split.", "Give random or chronological.")
+    if not 0.05 <= held_out <= 0.5 or not 0 <= seed < 2**32:
+        raise RefusalError(
+            "The held-out share or the seed is out of range.",
+            "Give a share from 0.05 to 0.5, and a seed from 0 to 4294967295.",
+        )
+    table = Path(table)
+    _check_replaceable(out, "learning", table)
+    cohort = read_cohort(table, calcium_unit, pth_unit, split != "random", complex_signature)
+    from photopeak.parathyroid.learning.experiment import learn_rule
+
+    learning = learn_rule(cohort, held_out, seed)
+    if out is not None:
+        from photopeak.reporting.parathyroid.statistics import learning_sections
+
+        sections = learning_sections(learning) + bad_rows_section(cohort.bad_rows)
+        summary = {k: v for k, v in asdict(learning).items() if k not in ("rule", "curves")}
+        with _outputs(Path(out), "learning", table, cohort, summary, sections) as stage:
+            (stage / "tree.json").write_text(learning.rule.as_json(), "utf-8")
+            drawing = tree_svg(learning.rule.trees[learning.scan_set].root)
+            (stage / "tree.svg").write_text(drawing, "utf-8")
+            header = ("variable", "importance")
+            write_table(stage / "importances.csv", header, learning.importances.items())
+    return LearnedRule(cohort, learning)
+
+
+def _check_replaceable(out: str | PathLike[str] | None, job: str, table: Path) -> None:
+    """A corrected table may replace its own earlier outputs, and nothing else."""
+    if out is None:
+        return
+    with refusing_unwritable(Path(out)):
+        present = [path for name in _FILES[job] if (path := Path(out, name)).exists()]
+    is_ours = False
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        summary = json.loads(Path(out, f"{job}.json").read_bytes())
+        is_ours = summary["table"] == shown_name(table.name)
+    for path in present:
+        if not is_ours or not path.is_file() or path.resolve() == table.resolve():
+            raise RefusalError(
+                f"{path} exists, and is not an earlier output for this table.",
+                "Choose another --out.",
+            )
+
+
+@contextmanager
+def _outputs(
+    out: Path,
+    job: str,
+    table: Path,
+    cohort: Cohort,
+    summary: Mapping[str, Any],
+    sections: Sequence[Section],
+) -> Iterator[Path]:
+    counts = {"patients": len(cohort), "rows_refused": len(cohort.bad_rows)}
+    data = {"schema_version": 1, "table": shown_name(table.name), **counts, **summary}
+    page = document_html(f"Parathyroid {job}: {shown_name(table.name)}", sections)
+    with staged(out) as stage, refusing_unwritable(out):
+        (stage / f"{job}.json").write_text(json.dumps(data, indent=2) + "\n", "utf-8")
+        (stage / "report.html").write_text(page, "utf-8", "replace")
+        write_table(stage / "problems.csv", BadRow._fields, cohort.bad_rows)
+        yield stage
