@@ -3,8 +3,9 @@
 Pruning on the error rate would remove every split that ranks glands without changing the call.
 """
 
+from math import isnan
+
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.tree import DecisionTreeClassifier
 
 from photopeak.parathyroid.learning.design import MIN_LEAF, Design
@@ -20,7 +21,7 @@ class Cart:
             max_depth=MAX_DEPTH, min_samples_leaf=MIN_LEAF, random_state=0
         )
         self.nodes = grower.fit(design.matrix, design.abnormal).tree_
-        pairs = zip(self.nodes.children_left.tolist(), self.nodes.children_right.tolist())  # noqa: B905
+        pairs = np.transpose([self.nodes.children_left, self.nodes.children_right]).tolist()
         self.children = {node: pair for node, pair in enumerate(pairs) if pair[0] >= 0}
         self._counts = self._tally(design)
         self._rates = self._counts[0] / self._counts.sum(axis=0)
@@ -34,7 +35,7 @@ class Cart:
         """The AUC when pruned to 1, 2 and so on to MAX_LEAVES leaves."""
         counts = self._tally(design)
         areas = [self._area(self.leaves(most), counts) for most in range(1, MAX_LEAVES + 1)]
-        return np.nan_to_num(np.array(areas), nan=0.5)
+        return np.array([0.5 if isnan(area) else area for area in areas])
 
     def impurity(self, most: int) -> float:
         leaves = self.leaves(most)
@@ -59,11 +60,11 @@ class Cart:
         rank = np.searchsorted(np.sort(rates), rates)  # leaves with equal rates are tied
         return auc_of_counts(*(np.bincount(rank, row[leaves]).astype(float) for row in counts))
 
-    def _tally(self, design: Design) -> NDArray[np.float64]:
+    def _tally(self, design: Design) -> Floats:
         """The abnormal glands and the normal ones that reach each node."""
         leaf, size = self.nodes.apply(np.ascontiguousarray(design.matrix)), self.nodes.node_count
         groups = design.abnormal, ~design.abnormal
-        counts = np.array([np.bincount(leaf, group, size) for group in groups])
+        counts = np.array([np.bincount(leaf, group, size) for group in groups], float)
         for node in reversed(self.children):
             counts[:, node] = counts[:, self.children[node]].sum(axis=1)
         return counts

@@ -76,7 +76,7 @@ def _performance(columns: Mapping[str, Performance], interval: str) -> list[Sect
             for name in results[0].measures
         ]
 
-    overall = [
+    overall: list[list[object]] = [
         ["Patients", *(each.patients for each in results)],
         ["Glands", *(each.glands for each in results)],
         ["AUC", *(_shown(each.auc, ".3f") for each in results)],
