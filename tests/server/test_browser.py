@@ -164,6 +164,26 @@ def correct_the_weight(page):
     expect(page.locator("[data-plane=axial] output")).to_contain_text("SUV")
 
 
+def score_a_parathyroid_patient(page):
+    page.click(".brand")
+    page.get_by_role("link", name="Parathyroid").click()
+    for name, value, unit in (("calcium", "10.7", "mg/dL"), ("pth", "91.3", "pg/mL")):
+        page.fill(f"[name={name}]", value)
+        page.select_option(f"[name={name}_unit]", unit)
+    page.check("[name=ct][value=right-lower]")
+    button(page, "Calculate").click()
+    expect(page.locator("#answer")).to_contain_text("Tick what sestamibi showed")
+    page.check("[name=mibi][value=negative]")
+    button(page, "Calculate").click()
+    # The paper's categories iv and ii.
+    expect(page.locator("#right-lower")).to_contain_text("75.0%")
+    expect(page.locator("#left-upper")).to_contain_text("8.0%")
+    report = page.get_by_role("link", name="A page to print").get_attribute("href")
+    assert "75.0%" in page.evaluate("(url) => fetch(url).then((answer) => answer.text())", report)
+    page.fill("[name=pth]", "19")
+    expect(page.locator("#answer")).to_be_hidden()
+
+
 def test_the_whole_review(analysed, page, tmp_path):
     with Archive() as archive:
         write_settings(analysed, destination=archive.destination)
@@ -177,5 +197,6 @@ def test_the_whole_review(analysed, page, tmp_path):
             labels = [segment.SegmentLabel for segment in seg.SegmentSequence]
             assert labels == ["Lung lesion 1", "Lung lesion 2", "Lymph node 3"]
             correct_the_weight(page)
+            score_a_parathyroid_patient(page)
             button(page, "Log out").click()
             expect(page).to_have_url(re.compile("/login"))

@@ -17,7 +17,7 @@ from photopeak.imaging.dicom.series import Series
 from photopeak.imaging.options import ReadOptions
 from photopeak.imaging.study import Study
 from photopeak.imaging.suv.tracer import OtherTracerError
-from photopeak.models.store import load_model
+from photopeak.models.store import start_loading, versions_of
 from photopeak.records import Record
 from photopeak.results import Result
 from photopeak.review.records import Review
@@ -63,8 +63,7 @@ class Outcome:
 def warm_up(models: Path | None) -> None:
     import photopeak.workflow.reviewed  # noqa: F401 (it loads highdicom)
 
-    for task in ("organs", "lesions"):
-        load_model(task, models)
+    start_loading(sorted(versions_of(models).keys() - {"photopeak"}), models)
 
 
 def analyse(

@@ -16,6 +16,7 @@ from photopeak.server import audit, studies
 from photopeak.server.intake import Intake, refusing_full_disk
 from photopeak.server.store import NotFoundError
 from photopeak.server.web.context import LARGEST_NUMBER, Visiting
+from photopeak.server.web.guard import SELF_CONTAINED
 from photopeak.server.worklist import Show, Worklist, worklist
 from photopeak.version import VERSION
 
@@ -130,8 +131,8 @@ def get_file(visit: Visiting, study_id: str, name: str) -> FileResponse:
         path = studies.files_of(visit.store, database, study_id).get(name)
     if path is None:
         raise NotFoundError("The study has no such file.", "A newer result may have replaced it.")
-    if path.suffix == ".html":  # A report holds its own style and script, and its own policy.
-        return FileResponse(path, headers={"Content-Security-Policy": "frame-ancestors 'none'"})
+    if path.suffix == ".html":
+        return FileResponse(path, headers=SELF_CONTAINED)
     return FileResponse(path, filename=path.name)
 
 

@@ -10,7 +10,7 @@ from starlette.exceptions import HTTPException
 from photopeak.errors import RefusalError
 from photopeak.server.settings import Settings
 from photopeak.server.store import ConflictError, DiskFullError, NotFoundError, Store
-from photopeak.server.web import api_images, api_review, api_studies, login, pages
+from photopeak.server.web import api_images, api_parathyroid, api_review, api_studies, login, pages
 from photopeak.server.web.context import Refusal
 from photopeak.server.web.guard import Guard, refusal
 from photopeak.version import VERSION
@@ -39,7 +39,7 @@ def create_app(store: Store, settings: Settings, port: int) -> FastAPI:
     # Browsers share cookies among a host's ports.
     app.state.store, app.state.settings, app.state.cookie = store, settings, f"photopeak-{port}"
     app.state.failed_logins = login.FailedLogins()
-    for api in (api_studies, api_review, api_images):
+    for api in (api_studies, api_review, api_images, api_parathyroid):
         app.include_router(api.router, prefix="/api", responses={"4XX": {"model": Refusal}})
     for router in (login.router, pages.router):
         app.include_router(router, include_in_schema=False)

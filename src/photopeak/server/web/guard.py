@@ -25,6 +25,8 @@ _HEADERS = {
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
 }
+SELF_CONTAINED = {"Content-Security-Policy": "frame-ancestors 'none'"}
+"""The headers for a report, which holds its own style, script and policy."""
 _USE_OUR_PAGES = "Reload the page, and try again."
 
 

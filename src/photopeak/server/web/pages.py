@@ -4,6 +4,8 @@ from fastapi import APIRouter, Request
 from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from photopeak.parathyroid.cautions import CONTEXTS
+from photopeak.parathyroid.labs import CALCIUM, PTH
 from photopeak.server.web.guard import csrf_token
 from photopeak.version import VERSION
 
@@ -37,6 +39,11 @@ def study_page(request: Request, study_id: str) -> HTMLResponse:
     destination = request.app.state.settings.destination
     title = destination.ae_title if destination else ""
     return page(request, "study.html", study_id=study_id, destination=title)
+
+
+@router.get("/parathyroid")
+def parathyroid_page(request: Request) -> HTMLResponse:
+    return page(request, "parathyroid.html", calcium=CALCIUM, pth=PTH, contexts=CONTEXTS)
 
 
 @router.get("/docs")

@@ -86,6 +86,12 @@ export function toast(text, tone = "problem") {
   toastTimer = setTimeout(() => ($("#toast").hidden = true), 4000 + 50 * text.length);
 }
 
+/** The clipboard API needs TLS, which a department's server may lack. */
+export function copy(node) {
+  getSelection().selectAllChildren(node);
+  if (document.execCommand("copy")) toast("Copied.", "signed");
+}
+
 /** Keeps a page live, and says so when it is not. Only the newest answer is ever shown. */
 export function live(load, show, refused = (error) => toast(error.message)) {
   let latest = 0;

@@ -1,6 +1,6 @@
 // The study's page: keeps the viewer and the panel in step with the server, and acts on it.
 
-import { $, STATES, call, fill, element, isTyping, live, toast } from "./common.js";
+import { $, STATES, call, copy, element, fill, isTyping, live, toast } from "./common.js";
 import { showDetails } from "./details.js";
 import { showReview } from "./findings.js";
 import { Viewer } from "./viewer.js";
@@ -126,11 +126,7 @@ function decideSelected(verdict, site) {
 
 $("#add").onclick = () => setAdding($("#add").ariaPressed !== "true");
 $("#help").onclick = () => $("#keys").showModal();
-$("#copy").onclick = () => {
-  // The clipboard API needs TLS, which a department's server may lack.
-  getSelection().selectAllChildren($("#text"));
-  if (document.execCommand("copy")) toast("Copied.", "signed");
-};
+$("#copy").onclick = () => copy($("#text"));
 $("#rerun").onsubmit = async (event) => {
   event.preventDefault();
   const given = [...event.target.elements].filter((field) => field.name && field.value.trim());
