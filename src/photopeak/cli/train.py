@@ -1,5 +1,6 @@
 """`photopeak train`."""
 
+import shlex
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
@@ -7,46 +8,67 @@ from typing import Annotated
 import typer
 
 from photopeak.cli.options import Models
-from photopeak.cli.terminal import step_progress
+from photopeak.cli.terminal import step_progress, warn
 from photopeak.errors import RefusalError
 
 app = typer.Typer(no_args_is_help=True, help="Train a model on your own data.")
+
+
+def require_train_extra() -> None:
+    if not all(map(find_spec, ("torch", "onnxscript", "safetensors"))):
+        raise RefusalError(
+            "Training needs the `train` extra.", 'In the checkout, run: pip install ".[train]"'
+        )
 
 
 @app.command("organs")
 @app.command("lesions")
 def train(
     context: typer.Context,
-    data: Annotated[Path, typer.Argument(help="A folder with one folder for each case.")],
+    data: Annotated[Path, typer.Argument(help="A labelled cohort, or anatomies to simulate from.")],
     out: Annotated[Path, typer.Option(help="The folder for the model and its checkpoint.")],
+    recipe: Annotated[
+        str | None, typer.Option(help="cpu, gpu or paper. By default, the one for this machine.")
+    ] = None,
     steps: Annotated[int | None, typer.Option(min=1, help="In place of the recipe's.")] = None,
+    change: Annotated[
+        list[str] | None, typer.Option("--set", help="A change to the recipe, as batch_size=8.")
+    ] = None,
     seed: Annotated[int, typer.Option(min=0)] = 0,
     exclude: Annotated[list[str] | None, typer.Option(help="A case to keep out.")] = None,
     start_from: Annotated[
-        Path | None, typer.Option(help="An earlier run's --out folder, to train on from.")
+        str | None, typer.Option(help="The word bundled, or a folder of models, to train on from.")
+    ] = None,
+    workers: Annotated[
+        int | None, typer.Option(min=0, max=256, help="Processes that prepare scans.")
     ] = None,
     models: Models = None,
 ) -> None:
     """Train the Organ CNN or the Detection CNN. Run it again to resume."""
-    task = str(context.info_name)
-    if not all(map(find_spec, ("torch", "onnxscript", "safetensors"))):
-        raise RefusalError(
-            "Training needs the `train` extra.", 'In the checkout, run: pip install ".[train]"'
-        )
-    from photopeak.training.recipes import RECIPES
+    require_train_extra()
+    from photopeak.training.recipes import chosen_recipe
+    from photopeak.training.train import Request, has_gpu
     from photopeak.training.train import train as run
 
-    recipe = RECIPES[task].model_copy(update={"steps": steps} if steps else {})
-    with step_progress(f"Training {task}", recipe.steps) as report:
-        card = run(
-            task,
-            data,
-            out,
-            recipe,
-            seed=seed,
-            excluded=exclude or (),
-            models=models,
-            start_from=start_from,
-            report=report,
-        )
+    task, name = str(context.info_name), recipe or ("gpu" if has_gpu() else "cpu")
+    changes, excluded = [*(change or ()), *([f"steps={steps}"] if steps else [])], exclude or []
+    options = ["--recipe", name, "--seed", str(seed)]
+    options += [word for setting in changes for word in ("--set", setting)]
+    options += [word for case in excluded for word in ("--exclude", case)]
+    options += ["--start-from", "EARLIER"] if start_from else []
+    request = Request(
+        task,
+        data,
+        out,
+        chosen_recipe(task, name, changes),
+        seed=seed,
+        excluded=tuple(excluded),
+        models=models,
+        start_from=start_from,
+        workers=workers,
+        options=shlex.join(options),
+    )
+    with step_progress(f"Training {task}", request.recipe.steps) as report:
+        card = run(request, report, warn)
+    typer.echo(card.results[0])
     typer.echo(f"Wrote {out / task}.onnx, version {card.version}. Use it with --models {out}")

@@ -1,15 +1,22 @@
 """Folders of label maps and CTs: one case a folder, at any depth."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 from pydantic import TypeAdapter, ValidationError
+from scipy import ndimage
 
 from photopeak.errors import RefusalError
 from photopeak.imaging.geometry import Volume
+from photopeak.imaging.masks import body_mask, filled_by_slice
 from photopeak.imaging.nifti import read_nifti
+from photopeak.imaging.organs import Organ, is_lung
+from photopeak.lung.inputs import working_ct
+from photopeak.lung.organ_segmentation import organs_on, segment_organs
+from photopeak.models.runtime import Network
+from photopeak.simulation.anatomy import Anatomy, anatomy_from_labels
 
 _LABELS, _NAMES, _CT, _TUMOUR = "labels.nii.gz", "labels.json", "ct.nii.gz", "tumour.nii.gz"
 
@@ -38,6 +45,28 @@ def read_cases(root: Path, excluded: Sequence[str] = ()) -> list[Case]:
             f"Give each case a folder with {_LABELS} and {_NAMES}, with {_CT}, or with all three.",
         )
     return [_read_case(folder) for folder in folders]
+
+
+def anatomy_of(case: Case, seed: int = 0) -> Anatomy:
+    assert case.labels is not None
+    rng = np.random.default_rng(seed)
+    return anatomy_from_labels(case.labels, case.label_names, rng, case.ct, case.tumour)
+
+
+def model_labelled(case: Case, organ_network: Network) -> Case:
+    """A CT with the network's organs. Density knows their edges better than the network does."""
+    assert case.ct is not None
+    ct = case.ct.upright()
+    labels = organs_on(segment_organs(working_ct(ct), organ_network), ct.grid).array
+    aerated = (ct.array < -450) & body_mask(ct.array)
+    for side in (Organ.RIGHT_LUNG, Organ.LEFT_LUNG):
+        free = aerated & ~is_lung(labels)
+        labels[ndimage.binary_dilation(labels == side, iterations=2, mask=free)] = side
+    for organ, fat_hu in ((Organ.LIVER, -40), (Organ.HEART, -15)):
+        lean = (labels == organ) & (ct.array > fat_hu)
+        labels[(labels == organ) & ~filled_by_slice(ndimage.binary_opening(lean))] = Organ.NONE
+    names = {organ.value: organ.name for organ in Organ if organ}
+    return replace(case, labels=ct.with_array(labels), label_names=names, ct=ct)
 
 
 def _listed(names: Iterable[str]) -> str:

@@ -1,6 +1,7 @@
 """What the two networks see. Training and inference both come through here."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from photopeak.imaging.geometry import Array, Grid, Volume
 from photopeak.imaging.masks import body_mask, centroid_mm
@@ -21,7 +22,7 @@ def working_ct(ct: Volume) -> Volume:
     return coarse.crop(coarse.grid.box_of(body, 12)) if body.any() else coarse
 
 
-def chest_grid(organs: Volume) -> Grid:
+def chest_grid(organs: Volume, spacing_mm: ArrayLike = SPACING_MM) -> Grid:
     """The lungs and a margin: the only place where lesions are sought."""
     low, high = organs.grid.bounds_of(is_lung(organs.array))
     spine = organs.array == Organ.VERTEBRAE
@@ -30,7 +31,7 @@ def chest_grid(organs: Volume) -> Grid:
         midline = centroid_mm(spine, organs.grid)[0]
         half_width = max(midline - low[0], high[0] - midline)
         low[0], high[0] = midline - half_width, midline + half_width
-    return Grid.axial(low - CHEST_MARGIN_MM, high + CHEST_MARGIN_MM, SPACING_MM)
+    return Grid.axial(low - CHEST_MARGIN_MM, high + CHEST_MARGIN_MM, spacing_mm)
 
 
 def organ_input(hu: Array) -> Array:

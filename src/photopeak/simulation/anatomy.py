@@ -31,6 +31,8 @@ class Anatomy:
 
     tissues: Volume
     hu: Array | None = None
+    tumour: Array | None = None
+    """A mask of the lung tumour that the real CT shows."""
 
     @cached_property
     def skin_distance_mm(self) -> Array:
@@ -38,7 +40,11 @@ class Anatomy:
 
 
 def anatomy_from_labels(
-    labels: Volume, names: Mapping[int, str], rng: Generator, ct: Volume | None = None
+    labels: Volume,
+    names: Mapping[int, str],
+    rng: Generator,
+    ct: Volume | None = None,
+    tumour: Volume | None = None,
 ) -> Anatomy:
     """Group named structures into tissues, and fill in whatever the map leaves unlabelled."""
     table = np.full(int(labels.array.max()) + 1, Tissue.UNLABELLED, np.uint8)
@@ -59,7 +65,13 @@ def anatomy_from_labels(
     else:
         _fill_by_density(tissues, grid, hu)
     add_left_ventricle(tissues, grid)
-    return Anatomy(Volume(tissues, grid), hu)
+    if hu is None or tumour is None or not is_lung(tissues).any():
+        return Anatomy(Volume(tissues, grid), hu)
+    mask = resample_labels(tumour, grid).array > 0
+    sides = (Tissue.RIGHT_LUNG, Tissue.LEFT_LUNG)
+    around = tissues[grown(mask, grid, 20)]
+    tissues[mask] = max(sides, key=lambda side: int((around == side).sum()))
+    return Anatomy(Volume(tissues, grid), hu, mask)
 
 
 def add_left_ventricle(tissues: Array, grid: Grid) -> None:
@@ -98,6 +110,7 @@ def _fill_by_density(tissues: Array, grid: Grid, hu: Array) -> None:
     guess = by_density[np.digitize(hu, [-400, -30, 190])]
     dense = hu > -30
     guess[dense & between_lungs(tissues)] = Tissue.VESSEL
+    guess[dense & grown(tissues == Tissue.HEART, grid, 4)] = Tissue.VESSEL
     if (tissues == Tissue.LIVER).any() and not (tissues == Tissue.SPLEEN).any():
         # Only the organs are labelled. The soft tissue under the left lung is stomach or spleen.
         under_lung = np.logical_or.accumulate(tissues[::-1] == Tissue.LEFT_LUNG, axis=0)[::-1]

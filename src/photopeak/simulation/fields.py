@@ -1,5 +1,7 @@
 """Random numbers and smooth random fields."""
 
+from itertools import product
+
 import numpy as np
 from numpy.random import Generator
 
@@ -46,3 +48,11 @@ def random_point(rng: Generator, mask: Array, grid: Grid) -> Array | None:
     if not voxels.size:
         return None
     return grid.to_patient(np.unravel_index(rng.choice(voxels), mask.shape))
+
+
+def wall_of(mask: Array) -> Array:
+    """The mask's outermost voxels on each slice."""
+    inner = mask.copy()
+    for axis, step in product((1, 2), (-1, 1)):
+        inner &= np.roll(mask, step, axis)
+    return np.asarray(mask & ~inner)

@@ -22,6 +22,19 @@ def add_incidental_findings(scene: Scene, rng: Generator) -> None:
     if rng.random() < 0.15:  # undiluted contrast in a vein
         vessels = scene.tissues == Tissue.VESSEL
         _add_lump(scene, Tissue.VESSEL, rng.uniform(40, 110), rng.uniform(350, 1200), rng, vessels)
+    if rng.random() < 0.05 and scene.lungs.any():
+        _add_breast_implants(scene, rng)
+
+
+def _add_breast_implants(scene: Scene, rng: Generator) -> None:
+    low, high = scene.grid.bounds_of(scene.lungs)
+    x, _, z = (low + high) / 2
+    diameter_mm, hu = rng.uniform(70, 110), rng.uniform(0, 130)
+    in_front = is_any(scene.tissues, Tissue.AIR, Tissue.FAT, Tissue.GLAND)
+    in_front &= scene.grid.coordinates_mm()[1] < low[1] + 15
+    for side in (-1, 1):
+        implant = Mass((x + 80 * side, low[1] - 15, z), diameter_mm, 0.1, hu)
+        scene.add_decoy(implant, rng, in_front)
 
 
 def _add_lump(

@@ -1,4 +1,4 @@
-"""Disease in the lungs: avid tumours, and what looks like them on CT."""
+"""Lung disease that is not avid, but looks like tumour on CT."""
 
 from dataclasses import replace
 
@@ -7,88 +7,73 @@ from numpy.random import Generator
 from scipy import ndimage
 
 from photopeak.imaging.geometry import Array
-from photopeak.simulation.anatomy import between_lungs
-from photopeak.simulation.fields import blurred, log_uniform, random_point, smooth_noise
+from photopeak.simulation.fields import log_uniform, smooth_noise
 from photopeak.simulation.scene import Mass, Scene
-from photopeak.simulation.tissues import Tissue, is_any
+from photopeak.simulation.tissues import Tissue
+from photopeak.simulation.tumours import Sites, random_mass
+
+_LUNGS = (Tissue.RIGHT_LUNG, Tissue.LEFT_LUNG)
 
 
-def add_lung_disease(scene: Scene, rng: Generator, tumours: int) -> None:
-    if rng.random() < 0.15:
+def add_benign_disease(scene: Scene, rng: Generator, enrichment: float = 1.0) -> None:
+    """`enrichment` makes each kind that much more common than in life."""
+    if rng.random() < 0.07 * enrichment:
         _add_effusion(scene, rng)
-    if not scene.lungs.any():
-        return
-    if rng.random() < 0.3:
+    if rng.random() < 0.07 * enrichment:
+        _add_collapse(scene, rng)
+    if rng.random() < 0.15 * enrichment:
         _add_diffuse_disease(scene, rng)
-    sites = _sites(scene)
-    for _ in range(rng.integers(0, 4)):
-        cold = replace(
-            _random_mass(scene, sites, rng), heterogeneity=0.1, rim_share=1.0, necrosis=0.0
-        )
-        scene.add_decoy(replace(cold, suv=rng.uniform(0.5, 1.7), invasion_mm=0.0), rng)
-    for mass in sorted(
-        (_random_mass(scene, sites, rng) for _ in range(tumours)), key=lambda m: -m.diameter_mm
-    ):
-        # Room between tumours keeps each one's truth its own.
-        if all(_gap_mm(mass, other) > 12 for other in scene.tumours):
-            scene.add_tumour(mass, rng)
-            if mass.diameter_mm > 22 and rng.random() < 0.35:
-                scene.add_tumour(_lobe_of(mass, rng), rng)
 
 
-def _lobe_of(mass: Mass, rng: Generator) -> Mass:
-    """A second lump, or a node, that has merged with the first and is hotter or cooler."""
-    direction = rng.standard_normal(3)
-    offset = direction / np.linalg.norm(direction) * mass.diameter_mm * rng.uniform(0.4, 0.65)
-    return replace(
-        mass,
-        centre_lps_mm=tuple(mass.centre_lps_mm + offset),
-        diameter_mm=min(mass.diameter_mm * rng.uniform(0.45, 0.9), 50),
-        suv=max(mass.suv * log_uniform(rng, 0.4, 2), 3),
-        necrosis=0.0,
-        invasion_mm=15.0,
-    )
+def cold(mass: Mass, rng: Generator) -> Mass:
+    """The same lump, with no more uptake than blood."""
+    suv = rng.uniform(0.5, 1.6)
+    return replace(mass, suv=suv, heterogeneity=0.1, rim_share=1.0, necrosis=0.0, invasion_mm=0.0)
 
 
-def _gap_mm(first: Mass, second: Mass) -> float:
-    apart = np.linalg.norm(np.subtract(first.centre_lps_mm, second.centre_lps_mm))
-    return float(apart - (first.diameter_mm + second.diameter_mm) / 2)
+def add_cold_masses(scene: Scene, sites: Sites, count: int, rng: Generator) -> None:
+    for _ in range(count):
+        diameter_mm = log_uniform(rng, 7, 32) if rng.random() < 0.65 else log_uniform(rng, 25, 100)
+        mass = random_mass(sites.draw(diameter_mm, rng), diameter_mm, rng)
+        scene.add_decoy(cold(mass, rng), rng)
 
 
-def _sites(scene: Scene) -> list[Array]:
-    """Anywhere in the lungs (twice as likely), and beside the mediastinum, heart and diaphragm."""
-    neighbours = (
-        between_lungs(scene.tissues),
-        is_any(scene.tissues, Tissue.HEART, Tissue.MYOCARDIUM, Tissue.PERICARDIUM),
-        is_any(scene.tissues, Tissue.LIVER, Tissue.SPLEEN),
-    )
-    beside = [scene.lungs & (blurred(mask, scene.grid, 8) > 0.08) for mask in neighbours]
-    return [scene.lungs, scene.lungs, *(site for site in beside if site.any())]
+def add_obstruction(scene: Scene, tumour: Mass, rng: Generator) -> None:
+    """The wedge of airless lung behind a tumour, which only the PET tells from it."""
+    grid, centre = scene.grid, np.array(tumour.centre_lps_mm)
+    lung = scene.lungs & (scene.tissues == scene.tissues[grid.nearest_voxel(centre)])
+    outwards = centre - np.mean(grid.bounds_of(scene.lungs), axis=0) + rng.normal(0, 25, 3)
+    offsets = [axis - value for axis, value in zip(grid.coordinates_mm(), centre, strict=True)]
+    along = sum(a * b for a, b in zip(offsets, outwards / np.linalg.norm(outwards), strict=True))
+    wedge = along + tumour.diameter_mm / 3 > rng.uniform(0.75, 0.95) * grid.distances_mm(centre)
+    _make_airless(scene, lung & wedge & (scene.avid + scene.necrotic < 0.3), rng)
 
 
-def _random_mass(scene: Scene, sites: list[Array], rng: Generator) -> Mass:
-    centre = random_point(rng, sites[rng.integers(len(sites))], scene.grid)
-    assert centre is not None
-    diameter = log_uniform(rng, 8, 32) if rng.random() < 0.55 else log_uniform(rng, 25, 105)
-    large = diameter > 28
-    return Mass(
-        centre_lps_mm=tuple(centre),
-        diameter_mm=diameter,
-        suv=log_uniform(rng, 3 if diameter < 14 else 2.5, 32 if large else 22),
-        hu=rng.uniform(15, 65),
-        visibility=1.0 if rng.random() < (0.93 if large else 0.7) else rng.uniform(0, 0.7),
-        irregularity=rng.uniform(0.03, 0.3),
-        heterogeneity=rng.uniform(0.05, 0.6 if large else 0.2),
-        rim_share=log_uniform(rng, 0.2, 1) if diameter > 20 and rng.random() < 0.6 else 1.0,
-        necrosis=rng.uniform(0.3, 0.8) if large and rng.random() < 0.3 else 0.0,
-        is_cavitating=rng.random() < 0.25,
-        invasion_mm=rng.uniform(4, 0.5 * diameter + 4) if rng.random() < 0.5 else 0.0,
-    )
+def _add_collapse(scene: Scene, rng: Generator) -> None:
+    """An airless lobe or segment at the back of the base. On the right, it abuts the liver."""
+    lung = scene.tissues == rng.choice(_LUNGS, p=(0.65, 0.35))
+    if not lung.any():
+        return
+    low, high = scene.grid.bounds_of(lung)
+    x, y, z = scene.grid.coordinates_mm()
+    height = (z - low[2]) + rng.uniform(0.3, 1.5) * (high[1] - y)
+    height = height + rng.uniform(-0.8, 0.8) * (x - (low[0] + high[0]) / 2)
+    height = height + 5 * smooth_noise(rng, scene.grid, 40)
+    _make_airless(scene, lung & (height < np.quantile(height[lung], rng.uniform(0.04, 0.3))), rng)
+
+
+def _make_airless(scene: Scene, region: Array, rng: Generator) -> None:
+    # The rim is the old edge of the lung, whose voxels are partly air.
+    with_rim = region | (ndimage.binary_dilation(region) & ~scene.lungs & (scene.hu < -100))
+    texture = smooth_noise(rng, scene.grid, 7)
+    bronchograms = 350 * np.clip(texture - rng.uniform(1.5, 3), 0, 1)
+    scene.hu[with_rim] = (rng.uniform(20, 85) + 10 * texture - bronchograms)[with_rim]
+    scene.suv[region] = rng.uniform(0.8, 1.8) * np.exp(0.08 * texture[region])
 
 
 def _add_effusion(scene: Scene, rng: Generator) -> None:
     """Fluid that settles behind one lung and takes its place."""
-    lung = scene.tissues == rng.choice([Tissue.RIGHT_LUNG, Tissue.LEFT_LUNG])
+    lung = scene.tissues == rng.choice(_LUNGS)
     if not lung.any():
         return
     lifted = lung.copy()
@@ -109,6 +94,6 @@ def _add_diffuse_disease(scene: Scene, rng: Generator) -> None:
     patches = smooth_noise(rng, scene.grid, rng.uniform(25, 80))
     patches += 0.35 * smooth_noise(rng, scene.grid, 8)
     share = scene.lungs * np.clip(2 * (patches - rng.uniform(0.7, 1.7)), 0, 1)
-    hu, suv = ((-980, 0.15), (-450, 1.0), (10, 1.4))[rng.integers(3)]
+    hu, suv = ((-980, 0.15), (-450, 1.1), (10, 1.4))[rng.integers(3)]
     scene.hu += share * (hu - scene.hu)
-    scene.suv += share * (suv * rng.uniform(0.7, 1.2) - scene.suv)
+    scene.suv += share * (suv * rng.uniform(0.7, 1.25) - scene.suv)

@@ -6,25 +6,31 @@ from numpy.random import Generator
 from photopeak.imaging.geometry import Array, Grid
 from photopeak.imaging.organs import is_lung
 from photopeak.simulation.anatomy import Anatomy, between_lungs
-from photopeak.simulation.fields import blurred, smooth_noise
+from photopeak.simulation.fields import blurred, smooth_noise, wall_of
 from photopeak.simulation.scene import Scene
 from photopeak.simulation.tissues import PROPERTIES, Tissue, is_any
 
 
 def healthy_scene(anatomy: Anatomy, rng: Generator, contrast: float = 0.0) -> Scene:
-    """`contrast` runs from 0, for none, to 1, for a full dose. A real CT keeps its own."""
+    """`contrast` runs from 0, for none, to 1, for a full dose. A real CT with any keeps its own."""
     grid, tissues = anatomy.tissues.grid, anatomy.tissues.array.copy()
-    density, uptake = np.zeros((2, len(Tissue)), np.float32)
+    density, enhancement, uptake = np.zeros((3, len(Tissue)), np.float32)
     for tissue, (plain_hu, added_hu, resting_suv) in PROPERTIES.items():
-        density[tissue] = rng.uniform(*plain_hu) + contrast * rng.uniform(*added_hu)
+        density[tissue] = rng.uniform(*plain_hu)
+        enhancement[tissue] = contrast * rng.uniform(*added_hu)
         uptake[tissue] = rng.uniform(*resting_suv)
     density[Tissue.LEFT_LUNG] = density[Tissue.RIGHT_LUNG] + rng.normal(0, 15)
     uptake[Tissue.LEFT_LUNG] = uptake[Tissue.RIGHT_LUNG]
     uptake[[Tissue.HEART, Tissue.VESSEL]] = uptake[Tissue.AORTA]
 
-    hu = (
-        _textured(density[tissues], tissues, grid, rng) if anatomy.hu is None else anatomy.hu.copy()
-    )
+    if anatomy.hu is None:
+        hu = _textured(density[tissues], tissues, grid, rng)
+    else:
+        hu = anatomy.hu.copy()
+    if contrast and (anatomy.hu is None or _is_unenhanced(hu, tissues)):
+        # The bolus reaches each chamber and vessel at its own time.
+        added = enhancement[tissues] * np.exp(rng.uniform(0, 0.3) * smooth_noise(rng, grid, 50))
+        hu += added if anatomy.hu is None else blurred(added, grid, 1.5) * (hu > -20)
     suv = uptake[tissues]
     lungs = is_lung(tissues)
     # Air takes up nothing, so a lung's uptake follows its density.
@@ -39,7 +45,14 @@ def healthy_scene(anatomy: Anatomy, rng: Generator, contrast: float = 0.0) -> Sc
     mottle = rng.uniform(0.04, 0.13) * (smooth_noise(rng, grid, 14) + smooth_noise(rng, grid, 45))
     gut = is_any(tissues, Tissue.STOMACH, Tissue.BOWEL, Tissue.KIDNEY)
     suv *= np.exp(mottle * np.where(gut, np.float32(3), np.float32(0.8)))
-    return Scene(grid, tissues, hu, suv, has_real_ct=anatomy.hu is not None)
+    skin = wall_of(tissues != Tissue.AIR)
+    suv[skin] = np.maximum(suv[skin], rng.uniform(0.5, 1.1))
+    return Scene(grid, tissues, hu, suv, anatomy.hu is not None, anatomy.tumour)
+
+
+def _is_unenhanced(hu: Array, tissues: Array) -> bool:
+    aorta = hu[tissues == Tissue.AORTA]
+    return bool(aorta.size and np.median(aorta) < 90)
 
 
 def _textured(hu: Array, tissues: Array, grid: Grid, rng: Generator) -> Array:

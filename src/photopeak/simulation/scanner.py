@@ -12,6 +12,9 @@ from photopeak.simulation.fields import FWHM_PER_SIGMA, blurred, gaussian_weight
 from photopeak.simulation.scene import Scene
 from photopeak.simulation.tissues import Tissue, organs_of
 
+_SCATTER_SUV = 0.01
+_REAL_CT_BLUR_MM = 1.4
+
 
 @dataclass(frozen=True)
 class Scanner:
@@ -28,6 +31,8 @@ class Scanner:
     """How much higher the diaphragm is on the PET."""
     motion_fwhm_mm: float = 0.0
     """The blur that breathing adds from head to foot."""
+    pet_sharpening: float = 0.0
+    """The overshoot at edges that modelling the point spread brings, from 0 to about 0.5."""
     ct_blur_mm: float = 1.4
     ct_noise_hu: float = 8.0
     ct_field_mm: float = 500.0
@@ -39,10 +44,11 @@ class Scanner:
             pet_spacing_mm=(pixel, pixel, rng.uniform(2.6, 5.0)),
             pet_fwhm_mm=rng.uniform(3.5, 10),
             pet_noise=rng.uniform(0.04, 0.34),
-            suv_scale=float(np.exp(rng.normal(0, 0.14))),
+            suv_scale=float(np.exp(rng.normal(0, 0.07))),
             shift_mm=tuple(np.clip(rng.normal(0, rng.uniform(0.5, 3.5), 3), -7, 7)),
             breathing_mm=rng.uniform(-8, 22) if rng.random() < 0.5 else 0.0,
             motion_fwhm_mm=rng.uniform(0, 9),
+            pet_sharpening=rng.uniform(0.1, 0.5) if rng.random() < 0.45 else 0.0,
             ct_blur_mm=rng.uniform(1.0, 2.2),
             ct_noise_hu=rng.uniform(2, 22),
             ct_field_mm=rng.uniform(320, 400) if rng.random() < 0.2 else 500.0,
@@ -68,7 +74,12 @@ def scan(scene: Scene, scanner: Scanner, rng: Generator) -> Scan:
     fwhm_mm = np.hypot(scanner.pet_fwhm_mm, [scanner.motion_fwhm_mm, 0, 0])
     sigmas = fwhm_mm / FWHM_PER_SIGMA / grid.spacing_mm
     positions = _positions_during_pet(scene, pet_grid, scanner)
-    suv = apply_weights(scene.suv, list(map(gaussian_weights, positions, grid.shape, sigmas)))
+    weights = [
+        (1 + scanner.pet_sharpening) * gaussian_weights(axis, size, sigma)
+        - scanner.pet_sharpening * gaussian_weights(axis, size, 1.5 * sigma)
+        for axis, size, sigma in zip(positions, grid.shape, sigmas, strict=True)
+    ]
+    suv = np.maximum(apply_weights(scene.suv, weights), _SCATTER_SUV)
     suv = scanner.suv_scale * _with_noise(suv, pet_grid, scanner, rng)
     displaced = list(map(axis_weights, _positions_during_pet(scene, grid, scanner), grid.shape))
     return Scan(
@@ -90,6 +101,8 @@ def scan_ct(scene: Scene, scanner: Scanner, rng: Generator) -> Volume:
         couch = (np.abs(under) < 2.5) | (np.abs(under - rng.uniform(15, 40)) < 2.5)
         hu = np.where(couch & (scene.tissues == Tissue.AIR), np.float32(rng.uniform(-500, 200)), hu)
         hu = blurred(hu, grid, scanner.ct_blur_mm)
+    elif scanner.ct_blur_mm > _REAL_CT_BLUR_MM:
+        hu = blurred(hu, grid, np.sqrt(scanner.ct_blur_mm**2 - _REAL_CT_BLUR_MM**2))
     hu = hu + scanner.ct_noise_hu * rng.standard_normal(grid.shape, np.float32)
     hu = np.where(np.hypot(x, y) < scanner.ct_field_mm / 2, np.maximum(hu, -1024), -1024)
     return Volume(hu.astype(np.float32), grid)

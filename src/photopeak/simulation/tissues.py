@@ -52,7 +52,7 @@ PROPERTIES: dict[Tissue, tuple[Range, Range, Range]] = {
     Tissue.LIVER: ((25, 68), (10, 70), (1.7, 3.0)),
     Tissue.VERTEBRA: ((90, 280), (0, 20), (0.9, 2.8)),
     Tissue.MYOCARDIUM: ((32, 50), (30, 80), (1.2, 2.4)),
-    Tissue.PERICARDIUM: ((-70, 35), (0, 40), (0.9, 1.6)),
+    Tissue.PERICARDIUM: ((-100, -30), (0, 20), (0.9, 1.6)),
     Tissue.FAT: ((-120, -75), (0, 5), (0.2, 0.5)),
     Tissue.MUSCLE: ((20, 58), (0, 20), (0.45, 1.0)),
     Tissue.GLAND: ((15, 48), (10, 60), (0.9, 1.9)),
@@ -109,11 +109,11 @@ def tissue_named(name: str) -> Tissue:
 def is_any(tissues: Array, *wanted: Tissue) -> Array:
     table = np.zeros(len(Tissue), bool)
     table[list(wanted)] = True
-    return np.asarray(table[tissues])
+    return np.asarray(table.take(tissues))
 
 
 def organs_of(tissues: Array) -> Array:
     table = np.zeros(len(Tissue), np.uint8)
     table[: len(Organ)] = list(Organ)
-    table[[Tissue.MYOCARDIUM, Tissue.PERICARDIUM]] = Organ.HEART
+    table[Tissue.MYOCARDIUM] = Organ.HEART
     return np.asarray(table[tissues])

@@ -6,10 +6,11 @@ from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from photopeak.imaging.geometry import Array, Grid, Volume
+from photopeak.imaging.masks import distance_mm
 from photopeak.imaging.organs import is_lung
 from photopeak.simulation.anatomy import SPACING_MM, Anatomy
 from photopeak.simulation.fields import smooth_noise
-from photopeak.simulation.tissues import Tissue
+from photopeak.simulation.tissues import Tissue, is_any
 
 _LONGEST_MM = 370
 _WIDEST_MM = np.array([420, 320])
@@ -35,25 +36,49 @@ def warped(anatomy: Anatomy, rng: Generator, centred_on_lungs: bool = True) -> A
     to_source[:3, :3] = turn.as_matrix() / scale
     to_source[:3, 3] = centre
     mapping = Grid(grid.shape, np.linalg.solve(source.affine, to_source @ grid.affine))
-    bend = rng.uniform(0.4, 1.2) / source.spacing_mm
+    bend = rng.uniform(0.4, 1.5) / source.spacing_mm
     indices = [
         straight
         + float(8 * strength) * smooth_noise(rng, grid, 130)
         + float(2 * strength) * smooth_noise(rng, grid, 40)
         for straight, strength in zip(mapping.coordinates_mm(), bend, strict=True)
     ]
+    if rng.random() < 0.15:
+        indices[0] += _breathing_steps_mm(grid, rng) / source.spacing_mm[0]
     nearest = np.ravel_multi_index(
         [np.rint(index).astype(np.int32) for index in indices], source.shape, mode="clip"
     )
     moved = tissues.take(nearest)
     if anatomy.hu is not None:
         hu = ndimage.map_coordinates(anatomy.hu, indices, order=1, mode="nearest")
-        return Anatomy(Volume(moved, grid), hu)
+        tumour = None if anatomy.tumour is None else anatomy.tumour.take(nearest)
+        return Anatomy(Volume(moved, grid), hu, tumour)
+    _add_epicardial_fat(moved, grid, rng)
     fat_mm = rng.exponential(8) * (1 + 0.4 * smooth_noise(rng, grid, 120))
     moved[(moved == Tissue.AIR) & (anatomy.skin_distance_mm.take(nearest) < fat_mm)] = Tissue.FAT
     if rng.random() < 0.25:
         _lower_arms(moved, grid, rng)
     return Anatomy(Volume(moved, grid))
+
+
+def _breathing_steps_mm(grid: Grid, rng: Generator) -> Array:
+    """A breath during the CT repeats some slices of the diaphragm's dome, and skips others."""
+    x, y, z = grid.coordinates_mm()
+    wave = np.sin(2 * np.pi * z / rng.uniform(35, 80) + rng.uniform(0, 2 * np.pi))
+    inside_ribs = np.exp(-(((x / 130) ** 2 + ((y + 15) / 70) ** 2) ** 2))
+    return np.asarray(rng.uniform(4, 12) * wave * inside_ribs * np.clip(-z / 40, 0, 1))
+
+
+def _add_epicardial_fat(tissues: Array, grid: Grid, rng: Generator) -> None:
+    """It parts the heart from the lungs, and is no part of the heart's label."""
+    heart = is_any(tissues, Tissue.HEART, Tissue.MYOCARDIUM)
+    if not heart.any():
+        return
+    box = grid.box_of(heart, 20)
+    local = grid.crop(box)
+    thickness_mm = rng.uniform(0, 7) * (1 + 0.8 * smooth_noise(rng, local, 45))
+    free = is_any(tissues[box], Tissue.RIGHT_LUNG, Tissue.LEFT_LUNG, Tissue.FAT)
+    tissues[box][free & (distance_mm(heart[box], local) < thickness_mm)] = Tissue.PERICARDIUM
 
 
 def _lower_arms(tissues: Array, grid: Grid, rng: Generator) -> None:

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import load_file, save_file
-from torch import Tensor, nn
+from safetensors.torch import save_file
+from torch import Tensor
 
 from photopeak.errors import RefusalError
 
@@ -19,18 +19,6 @@ def save_checkpoint(path: Path, tensors: dict[str, Tensor], step: int, settings:
         {"format_version": _FORMAT_VERSION, "step": str(step), "settings": settings},
     )
     partial.replace(path)
-
-
-def load_weights(path: Path, network: nn.Module) -> None:
-    """From the checkpoint of another run of the same task."""
-    try:
-        stored = load_file(path)
-        network.load_state_dict({name: stored[name] for name in network.state_dict()})
-    except (OSError, SafetensorError, KeyError, RuntimeError):
-        raise RefusalError(
-            f"{path} is missing, damaged, or of another network.",
-            "Give --start-from the --out folder of an earlier run.",
-        ) from None
 
 
 def restore_checkpoint(path: Path, tensors: dict[str, Tensor], settings: str) -> int:

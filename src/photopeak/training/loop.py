@@ -1,28 +1,32 @@
-"""The training loop that both networks share."""
+"""The training loop that both networks, and every recipe, share."""
 
-from collections import deque
+import math
+import time
 from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import torch
-from numpy.random import Generator
 from torch import Tensor
 
+from photopeak.errors import RefusalError
 from photopeak.imaging.geometry import Array
 from photopeak.models.runtime import Network, on_any_size
-from photopeak.simulation.anatomy import Anatomy
-from photopeak.training.anatomies import AnatomyMix
 from photopeak.training.checkpoints import restore_checkpoint, save_checkpoint
-from photopeak.training.examples import Example
+from photopeak.training.nadam import NesterovAdam
 from photopeak.training.network import UNet
 from photopeak.training.optimiser import Optimiser
+from photopeak.training.pool import Pool, Scan, Source
 from photopeak.training.recipes import Recipe
+from photopeak.training.schedule import Schedule
 
-_CHECKPOINT_EVERY = 100
-_WARM_UP_STEPS = 40
-_FIRST_SCANS = 6
+_CHECKPOINT_EVERY_S = 20.0
+_VOXELS_AT_ONCE = 3_000_000
+"""A larger batch is taken in parts, so that memory is bounded."""
+_VALIDATION_SCANS, _PATCHES_A_VALIDATION_SCAN = 16, 2
 
 StepReport = Callable[[int, float], None]
 """Called with the steps done and the latest loss."""
@@ -32,59 +36,75 @@ StepReport = Callable[[int, float], None]
 class Run:
     recipe: Recipe
     seed: int
-    anatomies: AnatomyMix
-    make_example: Callable[[Anatomy, Generator], Example]
+    source: Source
+    workers: int
     checkpoint: Path
     settings: str
     """All that must be unchanged for the checkpoint to be resumed."""
 
 
-def fit(network: UNet, run: Run, report: StepReport) -> None:
-    recipe = run.recipe
-    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+@dataclass(frozen=True)
+class Outcome:
+    steps: int
+    validation_loss: float
+    device: str
+
+
+def fit(network: UNet, run: Run, report: StepReport) -> Outcome:
+    recipe, device = run.recipe, torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    torch.backends.cudnn.benchmark = True
     network.to(device, memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
-    optimiser = Optimiser(network)
-    state: dict[str, Tensor] = {**optimiser.parameters, **optimiser.state}
-    done = restore_checkpoint(run.checkpoint, state, run.settings)
-    relabelling = [round(share * recipe.steps) for share in recipe.self_training_from]
-    examples: deque[Example] = deque(maxlen=recipe.scans_kept)
+    optimiser = NesterovAdam(network) if recipe.optimiser == "nadam" else Optimiser(network)
+    schedule = Schedule(recipe)
+    revised = deepcopy(network)  # as it was at the last revision
+    state = {**optimiser.parameters, **optimiser.state, **schedule.state}
+    state |= dict(revised.named_parameters("revised"))
+    step = restore_checkpoint(run.checkpoint, state, run.settings)
+    pool, validation = Pool(run.source, recipe, run.seed, run.workers, device), _validation(run)
 
-    for step in range(done, recipe.steps):
-        rng = np.random.default_rng([run.seed, step])
-        if any(step == due or step == done > due for due in relabelling):
-            run.anatomies.label_with(as_function(network))
-        new_scans = int(step % recipe.steps_per_scan == 0) if examples else _FIRST_SCANS
-        examples.extend(run.make_example(run.anatomies.draw(rng), rng) for _ in range(new_scans))
-        shape = recipe.patch_shapes[rng.integers(len(recipe.patch_shapes))]
-        patches = [
-            examples[i].patch(shape, rng)
-            for i in rng.integers(len(examples), size=recipe.batch_size)
-        ]
-        channels, truth = (
-            torch.from_numpy(np.stack(part)).to(device) for part in zip(*patches, strict=True)
-        )
-        logits = network(channels.contiguous(memory_format=torch.channels_last_3d))
-        loss = segmentation_loss(logits.contiguous(), truth)
-        loss.backward()  # type: ignore[no-untyped-call]
-        optimiser.step(_learning_rate(recipe, step), step + 1)
-        if (step + 1) % _CHECKPOINT_EVERY == 0 or step + 1 == recipe.steps:
-            save_checkpoint(run.checkpoint, state, step + 1, run.settings)
-        report(step + 1, loss.item())
+    def revise() -> None:
+        if recipe.mining_cycles > 1:
+            pool.mine_with(as_function(revised), network.channels)
+        if recipe.self_training_from:
+            pool.restart()
+            run.source.label_with(as_function(revised))
+
+    if schedule.revisions:
+        revise()
+    saved = clock = time.monotonic()
+    while schedule.share_done(step) < 1:
+        if schedule.begin_revision(step):
+            revised.load_state_dict(network.state_dict())
+            revise()
+        patches = pool.batch(step, np.random.default_rng([run.seed, 2, step]))
+        loss = _batch_loss(network, patches, recipe)
+        optimiser.step(schedule.rate(step), step + 1)
+        step += 1
+        if not math.isfinite(latest := float(loss)):
+            raise RefusalError(f"Training diverged at step {step}.", "Lower the learning rate.")
+        if recipe.schedule == "plateau" and step % recipe.steps_per_epoch == 0:
+            with torch.no_grad():
+                schedule.end_epoch(float(_batch_loss(network, validation, recipe)))
+        schedule.seconds += (now := time.monotonic()) - clock
+        clock = now
+        if now - saved >= _CHECKPOINT_EVERY_S or schedule.share_done(step) >= 1:
+            save_checkpoint(run.checkpoint, state, step, run.settings)
+            saved = now
+        report(step, latest)
+    with torch.no_grad():
+        return Outcome(step, float(_batch_loss(network, validation, recipe)), device.type)
 
 
-def segmentation_loss(logits: Tensor, truth: Tensor) -> Tensor:
-    """Cross-entropy, plus each patch's own Dice loss so that small structures count."""
+def segmentation_loss(logits: Tensor, truth: Tensor, weights: Tensor, recipe: Recipe) -> Tensor:
+    """The negative log-likelihood, plus a Dice loss for each class so that small ones count."""
     log_probabilities = logits.log_softmax(dim=1)
-    cross_entropy = -(truth * log_probabilities).sum(dim=1).mean()
+    cross_entropy = -(weights * truth * log_probabilities).sum() / (weights > 0).sum().clamp(min=1)
     # The floor keeps denormal floats, which are very slow, out of the gradients.
-    found, wanted = (
-        log_probabilities[:, 1:].clamp(min=-20).exp().flatten(2),
-        truth[:, 1:].flatten(2),
-    )
-    smoothing_voxels = 15
-    missed = (found - wanted).square().sum(2)
-    dice_loss = missed / (found.square().sum(2) + wanted.square().sum(2) + smoothing_voxels)
-    return 2 * cross_entropy + dice_loss.mean()
+    found, wanted = log_probabilities[:, 1:].clamp(min=-20).exp(), truth[:, 1:]
+    voxels, smoothing = (0, 2, 3, 4), 100 * len(logits)
+    missed = (weights * (found - wanted).square()).sum(voxels)
+    dice_loss = missed / ((weights * (found.square() + wanted.square())).sum(voxels) + smoothing)
+    return recipe.cross_entropy_weight * cross_entropy + recipe.dice_weight * dice_loss.mean()
 
 
 def as_function(network: UNet) -> Network:
@@ -96,8 +116,26 @@ def as_function(network: UNet) -> Network:
     return on_any_size(predict)
 
 
-def _learning_rate(recipe: Recipe, step: int) -> float:
-    """A short warm-up, a plateau, and a straight fall over the last 60% of the run."""
-    return recipe.learning_rate * min(
-        (step + 1) / _WARM_UP_STEPS, 1, (1 - step / recipe.steps) / 0.6
-    )
+def _validation(run: Run) -> list[Tensor]:
+    rng, shape = np.random.default_rng([run.seed, 3]), run.recipe.patch_shapes[0]
+    scans = map(Scan.of, islice(run.source.held_out(rng), _VALIDATION_SCANS))
+    return [s.patch(shape, rng).clone() for s in scans for _ in range(_PATCHES_A_VALIDATION_SCAN)]
+
+
+def _batch_loss(network: UNet, patches: list[Tensor], recipe: Recipe) -> Tensor:
+    """Its gradients are left on the network, unless they are turned off."""
+    device = network.head.weight.device
+    at_once = max(_VOXELS_AT_ONCE // patches[0][0].numel(), 1)
+    total = torch.zeros((), device=device)
+    for start in range(0, len(patches), at_once):
+        part = torch.stack(patches[start : start + at_once]).to(device).float()
+        channels = part[:, : network.channels].contiguous(memory_format=torch.channels_last_3d)
+        with torch.autocast(device.type, torch.bfloat16, enabled=device.type == "cuda"):
+            logits = network(channels)
+        truth, weights = part[:, network.channels : -1], part[:, -1:]
+        loss = segmentation_loss(logits.contiguous().float(), truth, weights, recipe)
+        loss = loss * len(part) / len(patches)
+        if torch.is_grad_enabled():
+            loss.backward()  # type: ignore[no-untyped-call]
+        total += loss.detach()
+    return total

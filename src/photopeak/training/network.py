@@ -1,34 +1,35 @@
 """A 3D U-Net with four resolutions, thin at the finest so that it is fast on a CPU."""
 
+from functools import partial
 from itertools import pairwise
 
 from torch import Tensor, nn
 
-_LEAK = 0.05
 
-
-def _convolution(inputs: int, outputs: int, stride: int = 1) -> nn.Sequential:
+def _convolution(inputs: int, outputs: int, stride: int = 1, *, leak: float) -> nn.Sequential:
     # No normalisation layers: the net then treats a patch and a whole scan alike.
     layer = nn.Conv3d(inputs, outputs, 3, stride, padding=1)
-    nn.init.kaiming_normal_(layer.weight, _LEAK)
-    return nn.Sequential(layer, nn.LeakyReLU(_LEAK, inplace=True))
+    nn.init.kaiming_normal_(layer.weight, leak)
+    return nn.Sequential(layer, nn.LeakyReLU(leak, inplace=True))
 
 
 class UNet(nn.Module):
     """Channels in, class logits out."""
 
-    def __init__(self, channels: int, classes: int, widths: tuple[int, ...]) -> None:
+    def __init__(self, channels: int, classes: int, widths: tuple[int, ...], leak: float) -> None:
         super().__init__()
-        self.stem = _convolution(channels, widths[0])
+        self.channels = channels
+        convolution = partial(_convolution, leak=leak)
+        self.stem = convolution(channels, widths[0])
         self.downs = nn.ModuleList(
-            nn.Sequential(_convolution(fine, coarse, stride=2), _convolution(coarse, coarse))
+            nn.Sequential(convolution(fine, coarse, stride=2), convolution(coarse, coarse))
             for fine, coarse in pairwise(widths)
         )
-        self.bottom = _convolution(widths[-1], widths[-1])
+        self.bottom = convolution(widths[-1], widths[-1])
         self.ups = nn.ModuleList(
             nn.ConvTranspose3d(coarse, fine, 2, stride=2) for fine, coarse in pairwise(widths)
         )
-        self.merges = nn.ModuleList(_convolution(fine, fine) for fine in widths[:-1])
+        self.merges = nn.ModuleList(convolution(fine, fine) for fine in widths[:-1])
         self.head = nn.Conv3d(widths[0], classes, 1)
 
     def forward(self, channels: Tensor) -> Tensor:

@@ -1,39 +1,150 @@
 """How each network is trained, as data."""
 
-from pydantic import BaseModel, ConfigDict, PositiveInt
+import json
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal
+
+from pydantic import ConfigDict, Field, PositiveFloat, PositiveInt, ValidationError
+
+from photopeak.errors import RefusalError
+from photopeak.lung.inputs import SPACING_MM
+from photopeak.models.runtime import SIZE_STEP
+from photopeak.records import Record
+
+_Share = Annotated[float, Field(ge=0, le=1)]
+_Side = Annotated[int, Field(gt=0, le=512, multiple_of=SIZE_STEP)]
+_Spacing = Annotated[float, Field(ge=0.5, le=8)]
 
 
-class Recipe(BaseModel):
-    model_config = ConfigDict(frozen=True)
+class Recipe(Record):
+    model_config = ConfigDict(extra="forbid")
 
-    widths: tuple[int, int, int, int]
+    widths: tuple[PositiveInt, PositiveInt, PositiveInt, PositiveInt]
+    leak: _Share = 0.05
+    """The activations' slope below zero: 0 is a plain ReLU."""
+    spacing_mm: tuple[_Spacing, _Spacing, _Spacing] = (SPACING_MM,) * 3
+    """In x, y and z."""
+
     steps: PositiveInt
-    batch_size: int
-    patch_shapes: tuple[tuple[int, int, int], ...]
+    minutes: PositiveFloat | None = None
+    """A limit on the steps' time. The schedule is hurried so as to end within it."""
+    batch_size: PositiveInt
+    patch_shapes: tuple[tuple[_Side, _Side, _Side], ...] = Field(min_length=1)
     """One is drawn for each step, so that the network cannot rely on where a patch ends."""
-    learning_rate: float = 2.5e-3
-    fine_tuning_rate: float = 1.2e-3
-    steps_per_scan: int = 4
-    """Simulating a scan costs about as much as a step, so each serves several."""
-    scans_kept: int = 48
+    mirrored: bool = False
+    steps_per_scan: PositiveFloat = 4
+    """Simulating or reading a scan costs more than a patch of it, so each serves several steps."""
+    scans_kept: PositiveInt = 48
+
+    cross_entropy_weight: PositiveFloat = 2
+    dice_weight: float = Field(1, ge=0)
+    favours_small_lesions: bool = False
+    ignored_margin_mm: float = Field(0, ge=0)
+
+    optimiser: Literal["muon", "nadam"] = "muon"
+    learning_rate: PositiveFloat = 2.5e-3
+    fine_tuning_rate: PositiveFloat = 1.2e-3
+    schedule: Literal["linear", "plateau"] = "linear"
+    steps_per_epoch: PositiveInt = 500
+    """The validation loss is taken after each epoch."""
+    plateau_epochs: PositiveInt = 5
+    mining_cycles: PositiveInt = 1
+    """Each cycle after the first starts its schedule afresh, and revisits the false positives."""
+    mined_share: _Share = 0.1
+
     procedural_bodies: PositiveInt = 10
-    procedural_share: float = 0.17
-    self_training_from: tuple[float, ...] = ()
+    procedural_share: _Share = 0.14
+    self_training_from: tuple[_Share, ...] = ()
     """When, as shares of the run, the network labels the unlabelled CTs and learns from them."""
 
+    @property
+    def revisions(self) -> list[float]:
+        """The shares of the run at which what the network has learned changes what it is shown."""
+        cycles = (cycle / self.mining_cycles for cycle in range(1, self.mining_cycles))
+        return sorted({*cycles, *self.self_training_from})
 
-RECIPES = {
-    "organs": Recipe(
-        widths=(8, 32, 64, 96),
-        steps=6000,
-        batch_size=2,
-        patch_shapes=((56, 56, 56), (32, 64, 88), (72, 48, 48), (48, 48, 72)),
-        self_training_from=(0.4, 0.65),
-    ),
-    "lesions": Recipe(
-        widths=(16, 32, 48, 64),
-        steps=5000,
-        batch_size=4,
-        patch_shapes=((40, 40, 40), (32, 40, 56), (48, 40, 40), (32, 48, 48)),
-    ),
+    def changed(self, **values: Any) -> "Recipe":
+        try:
+            return Recipe(**self.model_dump() | values)
+        except ValidationError as error:
+            fault = error.errors()[0]
+            raise RefusalError(
+                f"The recipe cannot take that {fault['loc'][0]}: {fault['msg'].lower()}.",
+                "docs/training.md lists what --set can change.",
+            ) from None
+
+
+_ORGANS = Recipe(
+    widths=(8, 32, 64, 96),
+    steps=6000,
+    batch_size=2,
+    patch_shapes=((56, 56, 56), (32, 64, 88), (72, 48, 48), (48, 48, 72)),
+    self_training_from=(0.4, 0.65),
+)
+_LESIONS = Recipe(
+    widths=(16, 32, 48, 64),
+    steps=5000,
+    batch_size=4,
+    patch_shapes=((40, 40, 40), (32, 40, 56), (48, 40, 40), (32, 48, 48)),
+    mirrored=True,
+    cross_entropy_weight=15,
+    favours_small_lesions=True,
+)
+_PAPER = {
+    "leak": 0,
+    "steps": 10 * 50 * 500,
+    "batch_size": 75,
+    "patch_shapes": ((72, 136, 136),),
+    "mirrored": False,
+    "scans_kept": 16,
+    "cross_entropy_weight": 1,
+    "dice_weight": 0,
+    "favours_small_lesions": False,
+    "optimiser": "nadam",
+    "learning_rate": 1e-4,
+    "fine_tuning_rate": 1e-4,
+    "schedule": "plateau",
+    "mining_cycles": 10,
 }
+RECIPES = {
+    "organs": {
+        "cpu": _ORGANS,
+        "gpu": _ORGANS.changed(
+            steps=16000,
+            batch_size=6,
+            patch_shapes=((72, 64, 80), (40, 72, 96), (88, 56, 64), (64, 64, 88)),
+            steps_per_scan=3,
+            scans_kept=400,
+            self_training_from=(0.2, 0.55),
+        ),
+        "paper": _ORGANS.changed(**_PAPER | {"patch_shapes": ((56, 48, 48),)}),
+    },
+    "lesions": {
+        "cpu": _LESIONS,
+        "gpu": _LESIONS.changed(
+            steps=20000,
+            batch_size=12,
+            patch_shapes=((56, 48, 64), (48, 56, 56), (64, 48, 48), (48, 48, 72)),
+            steps_per_scan=2,
+            scans_kept=800,
+            fine_tuning_rate=1.8e-3,
+        ),
+        "paper": _LESIONS.changed(**_PAPER, spacing_mm=(1.37, 1.37, 3), ignored_margin_mm=10),
+    },
+}
+
+
+def chosen_recipe(task: str, name: str, settings: Sequence[str] = ()) -> Recipe:
+    """Each setting is a field's name and a JSON value, such as `batch_size=8`."""
+    if name not in RECIPES[task]:
+        raise RefusalError(f"{name!r} is not a recipe.", f"Use {', '.join(RECIPES[task])}.")
+    values = {}
+    for field, _, text in (setting.partition("=") for setting in settings):
+        try:
+            values[field.strip()] = json.loads(text)
+        except ValueError:
+            values[field.strip()] = text
+    recipe = RECIPES[task][name].changed(**values)
+    if task == "organs" and recipe.spacing_mm != _ORGANS.spacing_mm:
+        raise RefusalError(f"The Organ CNN works at {SPACING_MM:g} mm.", "Leave spacing_mm out.")
+    return recipe

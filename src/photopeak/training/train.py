@@ -2,83 +2,123 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
 import torch
 
 from photopeak.cohorts.anatomies import Case, read_cases
+from photopeak.cohorts.shapes import read_shapes, shape_files
 from photopeak.errors import refusing_unwritable
 from photopeak.imaging.organs import Organ
 from photopeak.lung.inputs import LESION_CHANNELS, LESION_CLASSES, ORGAN_CHANNELS
 from photopeak.models.cards import ModelCard
 from photopeak.models.store import load_model, save_model
-from photopeak.training.anatomies import AnatomyMix
-from photopeak.training.checkpoints import load_weights
-from photopeak.training.examples import lesion_example, organ_example
 from photopeak.training.export import to_onnx
 from photopeak.training.loop import Run, StepReport, fit
 from photopeak.training.network import UNet
+from photopeak.training.pool import Source, default_workers
+from photopeak.training.pretrained import Pretrained
 from photopeak.training.recipes import Recipe
+from photopeak.training.simulated import SimulatedSource
 from photopeak.version import VERSION
 
-_TASKS = {
-    "organs": (ORGAN_CHANNELS, len(Organ), organ_example),
-    "lesions": (LESION_CHANNELS, len(LESION_CLASSES), lesion_example),
+_CHANNELS_AND_CLASSES = {
+    "organs": (ORGAN_CHANNELS, len(Organ)),
+    "lesions": (LESION_CHANNELS, len(LESION_CLASSES)),
 }
 
 
+@dataclass(frozen=True)
+class Request:
+    task: str
+    data: Path
+    out: Path
+    recipe: Recipe
+    seed: int = 0
+    excluded: tuple[str, ...] = ()
+    models: Path | None = None
+    start_from: str | None = None
+    workers: int | None = None
+    options: str = ""
+    """As they were typed, for the card."""
+
+
+@dataclass(frozen=True)
+class _Data:
+    source: Source
+    cases: dict[str, str]
+    description: str
+    organ_model: str = ""
+
+
+def has_gpu() -> bool:
+    return torch.cuda.is_available()
+
+
 def train(
-    task: str,
-    data: Path,
-    out: Path,
-    recipe: Recipe,
-    *,
-    seed: int = 0,
-    excluded: Sequence[str] = (),
-    models: Path | None = None,
-    start_from: Path | None = None,
+    request: Request,
     report: StepReport = lambda _step, _loss: None,
+    note: Callable[[str], None] = lambda _text: None,
 ) -> ModelCard:
     """Resumes from the checkpoint in `out`, if there is one."""
-    channels, classes, make_example = _TASKS[task]
-    cases = read_cases(data, excluded)
+    task, out, recipe, seed = request.task, request.out, request.recipe, request.seed
+    start = Pretrained(task, request.start_from) if request.start_from else None
+    recipe = start.fine_tuning(recipe) if start else recipe
     with refusing_unwritable(out):
         out.mkdir(parents=True, exist_ok=True)
         (out / f"{task}.partial").touch()
-    anatomies = AnatomyMix(cases, recipe, chests_only=task == "lesions", seed=seed)
-    organ_version = ""
-    if task == "lesions" and any(case.labels is None for case in cases):
-        organ_model = load_model("organs", models)
-        anatomies.label_with(organ_model.network)
-        organ_version = organ_model.card.version
+    data = _simulated(request, recipe)
 
     torch.manual_seed(seed)
     torch.set_flush_denormal(True)
-    network = UNet(channels, classes, recipe.widths)
+    network = UNet(*_CHANNELS_AND_CLASSES[task], recipe.widths, recipe.leak)
+    if start:
+        start.fill(network)
+    origin = start.card.version if start else ""
+    settings = json.dumps([recipe.model_dump(), seed, data.cases, origin])
+    workers = default_workers(has_gpu()) if request.workers is None else request.workers
     checkpoint = out / f"{task}.checkpoint.safetensors"
-    if start_from is not None:
-        load_weights(start_from / checkpoint.name, network)
-        recipe = recipe.model_copy(update={"learning_rate": recipe.fine_tuning_rate})
-    contents = {case.name: _contents(case) for case in cases}
-    settings = json.dumps([recipe.model_dump(), seed, contents])
-    fit(network, Run(recipe, seed, anatomies, make_example, checkpoint, settings), report)
+    outcome = fit(network, Run(recipe, seed, data.source, workers, checkpoint, settings), report)
 
-    onnx = to_onnx(network, channels)
-    options = [f"--steps {recipe.steps} --seed {seed}", *(f"--exclude {name}" for name in excluded)]
-    options += ["--start-from EARLIER"] if start_from else []
+    onnx = to_onnx(network, network.channels)
+    began = f", starting from version {origin}" if start else ""
     card = ModelCard(
         task=task,
         sha256=hashlib.sha256(onnx).hexdigest(),
         photopeak_version=VERSION,
-        command=f"photopeak train {task} DATA --out MODELS {' '.join(options)}",
+        command=f"photopeak train {task} DATA --out MODELS {request.options}".strip(),
         seed=seed,
         recipe=recipe.model_dump(),
-        cases=contents,
-        organ_model=organ_version,
+        cases=data.cases,
+        organ_model=data.organ_model,
+        data=data.description,
+        results=(
+            f"Validation loss {outcome.validation_loss:.3g}, after {outcome.steps} steps on "
+            f"{outcome.device.upper()}{began}.",
+        ),
     )
     save_model(onnx, card, out)
     return card
+
+
+def _simulated(request: Request, recipe: Recipe) -> _Data:
+    cases, shapes = (
+        read_cases(request.data, request.excluded),
+        read_shapes(request.data, "training"),
+    )
+    source = SimulatedSource(request.task, cases, shapes, recipe, request.seed)
+    description = "Simulated from the cases listed, and from the procedural body"
+    if shapes:
+        patients = len(shape_files(request.data, "training"))
+        description += f", with the tumour shapes of {patients} patients"
+    version = ""
+    if request.task == "lesions" and any(case.labels is None for case in cases):
+        organ_model = load_model("organs", request.models)
+        source.label_with(organ_model.network)
+        version = organ_model.card.version
+    return _Data(source, {c.name: _contents(c) for c in cases}, f"{description}.", version)
 
 
 def _contents(case: Case) -> str:
