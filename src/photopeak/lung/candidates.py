@@ -3,18 +3,18 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import ndimage
 
 from photopeak.imaging.geometry import Array
 from photopeak.imaging.masks import components, grown
 from photopeak.imaging.organs import Organ
-from photopeak.lung.chest import Chest, Region
+from photopeak.lung.chest import Chest, Region, regions
+from photopeak.lung.outlines import DETECTED, outlined
 from photopeak.lung.watershed import summits_of
 
 HEART_MARGIN_MM = 10.0
-_OUTLINED, _DETECTED, _CERTAIN = 0.3, 0.5, 0.7
+_MARKED, _CERTAIN = 0.5, 0.62
 _TOUCHING_LUNG_MM = 8.0
-_FAINTEST_SUV = 1.6
+_FAINTEST_SUV = 1.4
 _AVID_SUV = 2.0
 _WORTH_REVIEW_ML = 1.0
 _LIVER_LIKE = 1.25
@@ -39,18 +39,18 @@ def network_candidates(
     chest: Chest, avid: Array, necrotic: Array, min_volume_ml: float
 ) -> list[Candidate]:
     """`avid` and `necrotic` are the network's probabilities on the chest's grid."""
-    marked, _ = components(avid + necrotic > _OUTLINED)
-    tumour = np.isin(marked, marked[avid + necrotic > _DETECTED])
+    tumour = outlined(chest, avid, necrotic)
+    marked, _ = components(tumour)
     living = tumour & (avid > necrotic)
     summits = summits_of(np.argwhere(living), chest.suv, chest.grid)
     removed, own_summit = np.zeros((2, *living.shape), bool)
     removed[living] = _is_blacklisted(chest, avid, summits, marked[living])
-    own_summit[living] = avid[summits] > _DETECTED
+    own_summit[living] = avid[summits] > _MARKED
 
     candidates = []
     for whole in regions(tumour & ~removed):
         part = whole.where(living)
-        if (part.of(avid) > _DETECTED).any() and part.of(chest.suv).max() >= _FAINTEST_SUV:
+        if (part.of(avid) > DETECTED).any() and part.of(chest.suv).max() >= _FAINTEST_SUV:
             candidates.append(Candidate(part, whole, _doubt(chest, part, avid, min_volume_ml)))
     for piece in regions(removed):
         # An organ's own uptake peaks in the organ and merely spills over its edge.
@@ -64,11 +64,6 @@ def network_candidates(
     return candidates
 
 
-def regions(mask: Array) -> list[Region]:
-    labels, _ = components(mask)
-    return [Region(box, labels[box] == n) for n, box in enumerate(ndimage.find_objects(labels), 1)]
-
-
 def _is_blacklisted(chest: Chest, avid: Array, summits: tuple[Array, ...], marks: Array) -> Array:
     """For each voxel, given its summit and the number of the mark that it is part of."""
     in_organ = chest.other_organs[summits]
@@ -76,7 +71,7 @@ def _is_blacklisted(chest: Chest, avid: Array, summits: tuple[Array, ...], marks
     # The margin is there for misplaced myocardium, and the Organ CNN can take a tumour's lobe
     # for the heart or liver beside it. Neither should cut up what is plainly one tumour.
     totals = np.bincount(marks)
-    is_lobe = (np.bincount(marks, in_organ) < 0.5 * totals)[marks] & (avid[summits] > _DETECTED)
+    is_lobe = (np.bincount(marks, in_organ) < 0.5 * totals)[marks] & (avid[summits] > _MARKED)
     return np.asarray(np.where(in_organ, ~is_lobe, in_margin & (avid[summits] < _CERTAIN)))
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import ndimage
 
 from photopeak.imaging.geometry import Array, Box, Grid, Volume
-from photopeak.imaging.masks import distance_mm
+from photopeak.imaging.masks import components, distance_mm
 from photopeak.imaging.organs import AIR_HU, Organ, is_lung
 from photopeak.imaging.resampling import resample, resample_labels
 from photopeak.lung.inputs import chest_grid
@@ -37,6 +37,11 @@ class Region:
     def where(self, keep: Array) -> "Region":
         """The part that lies in a mask of the whole chest."""
         return Region(self.box, self.mask & keep[self.box])
+
+
+def regions(mask: Array) -> list[Region]:
+    labels, _ = components(mask)
+    return [Region(box, labels[box] == n) for n, box in enumerate(ndimage.find_objects(labels), 1)]
 
 
 @dataclass(frozen=True, eq=False)

@@ -32,6 +32,7 @@ from photopeak.simulation.tumours import Sites, plant, random_mass
 WORST_MISREGISTRATION_MM = 10.0
 _SMALL_ML, _SMALL_SHARE, _LARGE_ML = (0.6, 5.0), 0.27, (5.0, 300.0)
 _CONTACT_MM = 4.5
+_TRIES, _SPARE_SLICES = 100, 5
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,8 @@ def trial_study(
     index: int, anatomies: Sequence[Anatomy], shapes: Sequence[Shape], seed: int
 ) -> TrialStudy:
     rng = np.random.default_rng([seed, index])
-    scene = reshaped_scene(anatomies[index // 3 % len(anatomies)], rng)
+    scenes = (reshaped_scene(anatomies[index // 3 % len(anatomies)], rng) for _ in range(_TRIES))
+    scene = next(filter(_covers_lungs, scenes))
     add_normal_uptake(scene, rng)
     add_benign_disease(scene, rng)
     sites = Sites(scene)
@@ -87,6 +89,11 @@ def scanned_study(scene: Scene, rng: Generator) -> TrialStudy:
     labels, sizes = components(scene.avid + scene.necrotic > 0.5)
     lesions = [_planted(scene, labels == number) for number in range(1, len(sizes))]
     return TrialStudy(images.pet, images.ct, mask, lesions)
+
+
+def _covers_lungs(scene: Scene) -> bool:
+    """A scan that cuts the lungs short must never get "no findings", so it would test nothing."""
+    return not (scene.lungs[:_SPARE_SLICES].any() or scene.lungs[-_SPARE_SLICES:].any())
 
 
 def _tumour(sites: Sites, shapes: Sequence[Shape], rng: Generator) -> Mass:
