@@ -2,7 +2,6 @@
 
 import numpy as np
 from numpy.random import Generator
-from scipy import ndimage
 
 from photopeak.imaging.geometry import Array
 from photopeak.simulation.fields import blurred, random_point, smooth_noise
@@ -68,11 +67,11 @@ def add_fluid_under_diaphragm(scene: Scene, rng: Generator) -> None:
     floor = lungs.argmax(axis=0)
     is_base = lungs.any(axis=0) & (floor < np.median(np.nonzero(lungs)[0]))
     sideways = np.abs(smooth_noise(rng, scene.grid, 120)[0])
-    lift, sink = (rng.uniform(0, 25) * (0.4 + sideways) / slice_mm for _ in range(2))
+    lift, sink = (rng.uniform(0, 20) * (0.4 + sideways) / slice_mm for _ in range(2))
     layer = is_base & (slices < floor + lift) & (slices >= floor - 1 - sink)
     soft = is_any(scene.tissues, *_ABDOMINAL_SPACE, Tissue.LIVER, Tissue.SPLEEN, Tissue.AIRWAY)
     above_heart = np.logical_or.accumulate(scene.tissues == Tissue.HEART, axis=0)
-    fluid = ndimage.binary_closing(layer & (lungs | soft) & ~above_heart)
+    fluid = blurred(layer & (lungs | soft) & ~above_heart, scene.grid, 4) > 0.5
     scene.tissues[fluid] = Tissue.FLUID
     scene.hu[fluid] = rng.uniform(0, 25)
     scene.suv[fluid] = rng.uniform(0.4, 1.3)
