@@ -8,13 +8,14 @@ from photopeak.imaging.geometry import Array
 from photopeak.imaging.masks import components, grown
 from photopeak.imaging.organs import Organ
 from photopeak.lung.chest import Chest, Region, regions
+from photopeak.lung.contrast import is_above_noise, surroundings_suv
 from photopeak.lung.outlines import DETECTED, outlined
 from photopeak.lung.watershed import summits_of
 
 HEART_MARGIN_MM = 10.0
-_MARKED, _CERTAIN = 0.5, 0.62
-_TOUCHING_LUNG_MM = 8.0
-_FAINTEST_SUV = 1.4
+_MARKED, _LIKELY, _CERTAIN = 0.44, 0.65, 0.85
+TOUCHING_LUNG_MM = 8.0
+_FAINTEST_SUV = 1.2
 _AVID_SUV = 2.0
 _WORTH_REVIEW_ML = 1.0
 _LIVER_LIKE = 1.25
@@ -44,19 +45,19 @@ def network_candidates(
     living = tumour & (avid > necrotic)
     summits = summits_of(np.argwhere(living), chest.suv, chest.grid)
     removed, own_summit = np.zeros((2, *living.shape), bool)
-    removed[living] = _is_blacklisted(chest, avid, summits, marked[living])
-    own_summit[living] = avid[summits] > _MARKED
+    removed[living] = _is_blacklisted(chest, avid, living, summits, marked)
+    own_summit[living] = avid[summits] > DETECTED
 
     candidates = []
     for whole in regions(tumour & ~removed):
         part = whole.where(living)
-        if (part.of(avid) > DETECTED).any() and part.of(chest.suv).max() >= _FAINTEST_SUV:
+        if _is_worth_listing(chest, part, avid):
             candidates.append(Candidate(part, whole, _doubt(chest, part, avid, min_volume_ml)))
     for piece in regions(removed):
         # An organ's own uptake peaks in the organ and merely spills over its edge.
         outside_ml = chest.volume_ml(piece.where(~chest.other_organs))
         stands_alone = piece.of(own_summit).any() or outside_ml >= _WORTH_REVIEW_ML
-        if stands_alone and piece.of(chest.suv).max() >= _AVID_SUV:
+        if stands_alone and _is_worth_listing(chest, piece, avid):
             summit = summits_of(np.array([chest.hottest(piece)]), chest.suv, chest.grid)
             organ = _ORGAN_NAMES.get(chest.organs[summit][0], "or beside the heart")
             reason = f"Looks like tumour, but its uptake peaks in {organ}."
@@ -64,28 +65,49 @@ def network_candidates(
     return candidates
 
 
-def _is_blacklisted(chest: Chest, avid: Array, summits: tuple[Array, ...], marks: Array) -> Array:
-    """For each voxel, given its summit and the number of the mark that it is part of."""
-    in_organ = chest.other_organs[summits]
-    in_margin = grown(chest.organs == Organ.HEART, chest.grid, HEART_MARGIN_MM)[summits]
+def _is_worth_listing(chest: Chest, region: Region, avid: Array) -> bool:
+    probability = region.of(avid).max(initial=0)
+    if probability < DETECTED or region.of(chest.suv).max() < _FAINTEST_SUV:
+        return False
+    smooth = chest.smoothed
+    return probability >= _MARKED or is_above_noise(
+        smooth, region.of(smooth.suv).max(), surroundings_suv(smooth, region, in_lung=True)
+    )
+
+
+def _is_blacklisted(
+    chest: Chest, avid: Array, living: Array, summits: tuple[Array, ...], marked: Array
+) -> Array:
+    """For each living voxel, given its summit and the numbered marks."""
+    marks, in_organ = marked[living], chest.other_organs[summits]
+    in_margin = blacklist(chest)[summits] & (avid[summits] < _MARKED)
+    totals = np.bincount(marks)
     # The margin is there for misplaced myocardium, and the Organ CNN can take a tumour's lobe
     # for the heart or liver beside it. Neither should cut up what is plainly one tumour.
-    totals = np.bincount(marks)
     is_lobe = (np.bincount(marks, in_organ) < 0.5 * totals)[marks] & (avid[summits] > _MARKED)
-    return np.asarray(np.where(in_organ, ~is_lobe, in_margin & (avid[summits] < _CERTAIN)))
+    # A mild tumour against hot myocardium has no summit of its own.
+    is_plain = np.bincount(marks, chest.other_organs[living]) < 0.5 * totals
+    is_plain &= np.bincount(marks, avid[living] >= _CERTAIN) > 0
+    return np.asarray(np.where(in_organ, ~is_lobe, in_margin) & ~is_plain[marks])
+
+
+def blacklist(chest: Chest) -> Array:
+    """The paper's: the organs other than the lungs, with the heart grown."""
+    margin = grown(chest.organs == Organ.HEART, chest.grid, HEART_MARGIN_MM)
+    return np.asarray(chest.other_organs | margin)
 
 
 def _doubt(chest: Chest, region: Region, avid: Array, min_volume_ml: float) -> str:
-    in_range = chest.lungs[region.box[0]].any()
-    if not in_range or region.of(chest.lung_distance_mm).min() > _TOUCHING_LUNG_MM:
+    in_range, probability = chest.lungs[region.box[0]].any(), region.of(avid).max()
+    if not in_range or region.of(chest.lung_distance_mm).min() > TOUCHING_LUNG_MM:
         return "Looks like tumour, but lies outside the lungs."
     if chest.volume_ml(region) < min_volume_ml:
         return f"Avid, but under the size limit of {min_volume_ml:g} mL."
-    if _upper_quartile(chest, region) < _AVID_SUV:
-        return f"Looks like tumour, but most of it is under SUV {_AVID_SUV:g}."
-    if region.of(avid).max() < _CERTAIN:
+    if probability < _LIKELY:
         return "The network is unsure whether this is tumour."
-    if _is_like_liver(chest, region):
+    if region.of(chest.suv).max() < _AVID_SUV:
+        return f"Looks like tumour, but is under SUV {_AVID_SUV:g}."
+    if probability < _CERTAIN and _is_like_liver(chest, region):
         return "Looks like tumour, but lies against the liver and is no hotter than it."
     return ""
 
@@ -97,8 +119,8 @@ def _upper_quartile(chest: Chest, region: Region) -> float:
 
 def _is_like_liver(chest: Chest, region: Region) -> bool:
     """Breathing moves the liver's dome into the lung, and on CT it resembles a basal tumour."""
-    liver, roomy = chest.organs == Organ.LIVER, chest.around(region, _TOUCHING_LUNG_MM)
-    beside = grown(roomy.mask, chest.grid.crop(roomy.box), _TOUCHING_LUNG_MM) & liver[roomy.box]
+    liver, roomy = chest.organs == Organ.LIVER, chest.around(region, TOUCHING_LUNG_MM)
+    beside = grown(roomy.mask, chest.grid.crop(roomy.box), TOUCHING_LUNG_MM) & liver[roomy.box]
     return bool(
         beside.any() and _upper_quartile(chest, region) < _LIVER_LIKE * np.median(chest.suv[liver])
     )

@@ -15,6 +15,7 @@ from photopeak.lung.inputs import chest_grid
 
 _SMOOTHING_MM = 2.8
 """The standard deviation of a 1 mL sphere."""
+_CLUTTER_MM, _AERATED_HU = 8.0, -500
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,6 +80,13 @@ class Chest:
         """For judging whether uptake stands out, since one voxel may be noise."""
         sigmas = _SMOOTHING_MM / self.grid.spacing_mm
         return replace(self, suv=ndimage.gaussian_filter(self.suv, sigmas))
+
+    @cached_property
+    def lung_clutter_suv(self) -> float:
+        """The spread of the aerated lung about its local mean: noise, and small vessels."""
+        local_mean = ndimage.gaussian_filter(self.suv, _CLUTTER_MM / self.grid.spacing_mm)
+        detail = (self.suv - local_mean)[self.lungs & (self.hu < _AERATED_HU)]
+        return 1.48 * float(np.median(np.abs(detail - np.median(detail)))) if detail.size else 0.0
 
     def summits(self, within: Array) -> list[tuple[int, ...]]:
         """The local maxima in a mask, hottest first."""

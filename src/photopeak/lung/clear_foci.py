@@ -5,10 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from photopeak.imaging.geometry import Array
-from photopeak.imaging.masks import components, distance_mm
+from photopeak.imaging.masks import components
 from photopeak.imaging.organs import Organ
 from photopeak.lung.candidates import Candidate
 from photopeak.lung.chest import Chest, Region
+from photopeak.lung.contrast import is_above_noise, surroundings_suv
+from photopeak.lung.normal_uptake import brown_fat, is_normal_organ, under_diaphragm
 
 
 @dataclass(frozen=True)
@@ -23,19 +25,15 @@ _IN_LUNG = _Bar(1.15, 2.2, "Stands out in the lung, but the network did not mark
 _OUTSIDE = _Bar(3.8, 3.0, "Clear uptake in the chest, outside the lungs as outlined.")
 _LEVELS = (0.85, 0.7, 0.4)
 """Shares of the peak. High ones free a nodule from a neighbour; the low one spans a mass."""
-_SURROUNDINGS_MM = (7, 15)
 _REACH_MM = 70
 _CHEST_WALL_MM = 20
 _DIAPHRAGM_MM = 16
 _FAINT_SUV, _FAINT_TOP_ML = 2.2, 0.8
-_GUT_SUV, _GUT_ML = 9.0, 15.0
-_FAT_HU = -40
-_BROWN_FAT_FOCI, _BROWN_FAT_SUV = 3, 20.0
 
 
 def clear_foci(chest: Chest, explained: Array) -> list[Candidate]:
     """`explained` masks the findings so far."""
-    smooth, abdomen = chest.smoothed, _under_diaphragm(chest)
+    smooth, abdomen = chest.smoothed, under_diaphragm(chest)
     suv, floor = smooth.suv, np.where(chest.lungs, _IN_LUNG.suv, _OUTSIDE.suv)
     searched = _in_chest(chest, abdomen) & (chest.organs != Organ.HEART)
     taken, tried = explained.copy(), np.zeros_like(explained)
@@ -50,25 +48,17 @@ def clear_foci(chest: Chest, explained: Array) -> list[Candidate]:
                 break  # a shoulder of something hotter
             if level == max(_LEVELS):
                 top.paint(tried, True)
-            background = _surroundings(smooth, top, bar is _IN_LUNG)
+            background = surroundings_suv(smooth, top, bar is _IN_LUNG)
             if suv[summit] >= bar.contrast * background:
                 outline = _outline(chest, top.where(~taken), background).where(~taken)
-                if not _is_normal(smooth, summit, outline, abdomen):
+                is_clear = is_above_noise(smooth, suv[summit], background)
+                is_clear = is_clear and not _is_tepid(smooth, summit)
+                if is_clear and not is_normal_organ(smooth, outline, abdomen):
                     foci.append(Candidate(outline, outline, bar.reason))
                 outline.paint(taken, True)
                 break
-    # Brown fat comes in many patches. One or two foci in fat may be nodes.
-    in_fat = [focus for focus in foci if _may_be_brown_fat(smooth, focus.avid)]
-    return [focus for focus in foci if focus not in in_fat or len(in_fat) < _BROWN_FAT_FOCI]
-
-
-def _under_diaphragm(chest: Chest) -> Array:
-    """What has lung or heart above it, and neither below."""
-    thoracic = chest.lungs | (chest.organs == Organ.HEART)
-    has_below = np.logical_or.accumulate(thoracic, axis=0)
-    has_above = np.logical_or.accumulate(thoracic[::-1], axis=0)[::-1]
-    low = np.arange(len(thoracic)) < np.median(np.nonzero(thoracic)[0])
-    return np.asarray(has_above & ~has_below & low[:, None, None])
+    fat = brown_fat(smooth, [focus.avid for focus in foci])
+    return [focus for focus in foci if focus.avid not in fat]
 
 
 def _in_chest(chest: Chest, abdomen: Array) -> Array:
@@ -87,16 +77,6 @@ def _above(chest: Chest, summit: tuple[int, ...], threshold: float) -> Region:
     labels, _ = components(chest.suv[box] >= threshold)
     inside = tuple(index - side.start for index, side in zip(summit, box, strict=True))
     return Region(box, labels == labels[inside])
-
-
-def _surroundings(chest: Chest, region: Region, in_lung: bool) -> float:
-    near, far = _SURROUNDINGS_MM
-    roomy = chest.around(region, far)
-    apart = distance_mm(roomy.mask, chest.grid.crop(roomy.box))
-    shell = Region(roomy.box, (apart > near) & (apart <= far))
-    if in_lung and shell.of(chest.lungs).sum() > 0.6 * shell.mask.sum():
-        shell = shell.where(chest.lungs)
-    return float(np.median(shell.of(chest.suv))) if shell.mask.any() else np.inf
 
 
 def _outline(chest: Chest, top: Region, background: float) -> Region:
@@ -122,19 +102,8 @@ def _is_on_edge(chest: Chest, summit: tuple[int, ...]) -> bool:
     return bool(chest.lungs[chest.grid.box(centre - 3, centre + 3)].mean() < 0.8)
 
 
-def _is_normal(chest: Chest, summit: tuple[int, ...], outline: Region, abdomen: Array) -> bool:
-    """Myocardium, a stretch of gut, or an opacity no warmer than blood."""
-    peak, organs = chest.suv[summit], outline.of(chest.organs)
-    if np.mean(organs == Organ.HEART) > 0.35:
-        return True
-    if peak < _FAINT_SUV and (_is_broad(chest, summit) or _is_on_edge(chest, summit)):
-        return True
-    is_below = outline.of(abdomen).mean() > 0.6 and chest.organs[summit] != Organ.LIVER
-    # A compact focus there may be a nodule at the lung base, displaced by breathing.
-    return bool(is_below and peak < _GUT_SUV and chest.volume_ml(outline) > _GUT_ML)
-
-
-def _may_be_brown_fat(chest: Chest, outline: Region) -> bool:
-    clear_of_lung = np.median(outline.of(chest.lung_distance_mm)) > 6
-    is_fat = -200 < np.median(outline.of(chest.hu)) < _FAT_HU
-    return bool(clear_of_lung and is_fat and outline.of(chest.suv).max() < _BROWN_FAT_SUV)
+def _is_tepid(chest: Chest, summit: tuple[int, ...]) -> bool:
+    """An opacity or a vessel that is no warmer than blood."""
+    return bool(
+        chest.suv[summit] < _FAINT_SUV and (_is_broad(chest, summit) or _is_on_edge(chest, summit))
+    )

@@ -15,7 +15,6 @@ from photopeak.lung.clear_foci import clear_foci
 from photopeak.lung.inputs import chest_grid, lesion_input
 from photopeak.lung.records import Lesion, ReviewFocus, Side
 from photopeak.lung.settings import Delineation, LesionSettings
-from photopeak.lung.warm_nodules import warm_nodules
 from photopeak.models.runtime import Network
 
 
@@ -36,7 +35,6 @@ def find_lesions(
     avid, necrotic = (resample(Volume(p, grid), chest.grid).array for p in probabilities)
     candidates = network_candidates(chest, avid, necrotic, settings.min_volume_ml)
     candidates += clear_foci(chest, _covered(chest, candidates))
-    candidates += warm_nodules(chest, _covered(chest, candidates))
     candidates.sort(key=lambda c: (bool(c.reason), -float(c.avid.of(chest.suv).sum())))
 
     taken, labels = _covered(chest, candidates), np.zeros(chest.grid.shape, np.uint16)

@@ -12,7 +12,7 @@ from photopeak.models.runtime import Network
 
 # Breathing steps, a large tumour or the edge of the scan can cut an organ in two.
 _SMALLEST_PIECE = 0.1
-_SOLID_HU, _SURE = -300, 0.8
+_SOLID_HU, _FLUID_HU, _SURE = -300, 15, 0.8
 _LUNGS = (Organ.RIGHT_LUNG, Organ.LEFT_LUNG)
 
 
@@ -64,7 +64,9 @@ def _restore_domes(labels: Array, probabilities: Array, hu: Array) -> None:
     lungs = is_lung(labels)
     over_air = np.logical_or.accumulate(lungs & (hu < _SOLID_HU), axis=0)
     doubtful = probabilities[list(_LUNGS)].sum(axis=0) < _SURE
-    dome = lungs & ~over_air & doubtful & (hu > -50)
+    dome = lungs & ~over_air & (hu > -50)
+    fluid = ndimage.binary_opening(dome & (hu < _FLUID_HU))  # ascites, or an effusion
+    dome &= doubtful | ndimage.binary_dilation(fluid, iterations=2)
     is_liver = probabilities[Organ.LIVER] > probabilities[Organ.NONE]
     labels[dome] = np.where(is_liver[dome], Organ.LIVER, Organ.NONE)
 

@@ -5,7 +5,7 @@ import numpy as np
 from photopeak.imaging.geometry import Array
 from photopeak.lung.chest import Chest, regions
 
-DETECTED = 0.4
+DETECTED = 0.3
 _FAINTEST_LEVEL, _EDGE_LEVEL = 0.2, 0.47
 _UNEVEN_MEAN_OVER_MAX = (0.4, 0.5)
 _CLEARLY_TUMOUR_SUV = 4.0

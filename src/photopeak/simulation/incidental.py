@@ -1,6 +1,5 @@
 """What else real CTs show, and an organ network must see past."""
 
-import numpy as np
 from numpy.random import Generator
 
 from photopeak.imaging.geometry import Array
@@ -58,20 +57,3 @@ def _add_ascites(scene: Scene, rng: Generator) -> None:
     fluid = (scene.tissues == Tissue.FAT) & (nearness > 0.15)
     scene.tissues[fluid] = Tissue.FLUID
     scene.hu[fluid] = rng.uniform(0, 25)
-
-
-def add_fluid_under_diaphragm(scene: Scene, rng: Generator) -> None:
-    """Ascites that lifts the domes off the liver and spleen, and looks like a basal tumour."""
-    lungs, slice_mm = scene.lungs, scene.grid.spacing_mm[0]
-    slices = np.arange(len(lungs))[:, None, None]
-    floor = lungs.argmax(axis=0)
-    is_base = lungs.any(axis=0) & (floor < np.median(np.nonzero(lungs)[0]))
-    sideways = np.abs(smooth_noise(rng, scene.grid, 120)[0])
-    lift, sink = (rng.uniform(0, 20) * (0.4 + sideways) / slice_mm for _ in range(2))
-    layer = is_base & (slices < floor + lift) & (slices >= floor - 1 - sink)
-    soft = is_any(scene.tissues, *_ABDOMINAL_SPACE, Tissue.LIVER, Tissue.SPLEEN, Tissue.AIRWAY)
-    above_heart = np.logical_or.accumulate(scene.tissues == Tissue.HEART, axis=0)
-    fluid = blurred(layer & (lungs | soft) & ~above_heart, scene.grid, 4) > 0.5
-    scene.tissues[fluid] = Tissue.FLUID
-    scene.hu[fluid] = rng.uniform(0, 25)
-    scene.suv[fluid] = rng.uniform(0.4, 1.3)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from photopeak.simulation.anatomy import Anatomy
-from photopeak.simulation.incidental import add_fluid_under_diaphragm, add_incidental_findings
+from photopeak.simulation.incidental import add_incidental_findings
 from photopeak.simulation.other_uptake import add_normal_uptake, add_spread
 from photopeak.simulation.pathology import (
     add_benign_disease,
@@ -40,8 +40,6 @@ def random_patient(
 ) -> Scene:
     """About `tumours` lung tumours, amid other disease and uptake, in a reshaped anatomy."""
     scene = reshaped_scene(anatomy, rng, centred_on_lungs)
-    if rng.random() < 0.15 and scene.lungs.any():
-        add_fluid_under_diaphragm(scene, rng)
     scene.suv *= np.exp(np.clip(rng.normal(0, 0.14), -0.4, 0.3))
     add_normal_uptake(scene, rng, _ENRICHMENT)
     if rng.random() < 0.7:
