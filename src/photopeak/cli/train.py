@@ -1,24 +1,16 @@
 """`photopeak train`."""
 
 import shlex
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from photopeak.cli.options import Models
+from photopeak.cli.cohort_options import Exclude, Labels, ReferenceReader
+from photopeak.cli.options import Models, require_train_extra
 from photopeak.cli.terminal import step_progress, warn
-from photopeak.errors import RefusalError
 
 app = typer.Typer(no_args_is_help=True, help="Train a model on your own data.")
-
-
-def require_train_extra() -> None:
-    if not all(map(find_spec, ("torch", "onnxscript", "safetensors"))):
-        raise RefusalError(
-            "Training needs the `train` extra.", 'In the checkout, run: pip install ".[train]"'
-        )
 
 
 @app.command("organs")
@@ -35,7 +27,15 @@ def train(
         list[str] | None, typer.Option("--set", help="A change to the recipe, as batch_size=8.")
     ] = None,
     seed: Annotated[int, typer.Option(min=0)] = 0,
-    exclude: Annotated[list[str] | None, typer.Option(help="A case to keep out.")] = None,
+    exclude: Exclude = None,
+    label: Labels = None,
+    reference: ReferenceReader = None,
+    trust_empty_masks: Annotated[
+        bool, typer.Option("--trust-empty-masks", help="Take every empty mask as a negative study.")
+    ] = False,
+    cache: Annotated[
+        Path | None, typer.Option(help="For the prepared scans. By default, cache/ in --out.")
+    ] = None,
     start_from: Annotated[
         str | None, typer.Option(help="The word bundled, or a folder of models, to train on from.")
     ] = None,
@@ -46,6 +46,7 @@ def train(
 ) -> None:
     """Train the Organ CNN or the Detection CNN. Run it again to resume."""
     require_train_extra()
+    from photopeak.cohorts.lesion_masks import MaskChoice
     from photopeak.training.recipes import chosen_recipe
     from photopeak.training.train import Request, has_gpu
     from photopeak.training.train import train as run
@@ -55,6 +56,7 @@ def train(
     options = ["--recipe", name, "--seed", str(seed)]
     options += [word for setting in changes for word in ("--set", setting)]
     options += [word for case in excluded for word in ("--exclude", case)]
+    options += [word for name in label or () for word in ("--label", name)]
     options += ["--start-from", "EARLIER"] if start_from else []
     request = Request(
         task,
@@ -66,6 +68,9 @@ def train(
         models=models,
         start_from=start_from,
         workers=workers,
+        masks=MaskChoice(tuple(label or ()), reference),
+        trusts_empty_masks=trust_empty_masks,
+        cache=cache,
         options=shlex.join(options),
     )
     with step_progress(f"Training {task}", request.recipe.steps) as report:

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from pydantic import TypeAdapter, ValidationError
 from scipy import ndimage
 
+from photopeak.cohorts.cases import read_aligned
 from photopeak.errors import RefusalError
 from photopeak.imaging.geometry import Volume
 from photopeak.imaging.masks import body_mask, filled_by_slice
@@ -34,10 +36,7 @@ class Case:
 
 def read_cases(root: Path, excluded: Sequence[str] = ()) -> list[Case]:
     folders = sorted({path.parent for name in (_LABELS, _CT) for path in root.rglob(name)})
-    if unknown := set(excluded) - {folder.name for folder in folders}:
-        raise RefusalError(
-            f"{root} has no case named {_listed(unknown)} to exclude.", "Check the spelling."
-        )
+    check_exclusions(root, excluded, [folder.name for folder in folders])
     folders = [folder for folder in folders if folder.name not in excluded]
     if not folders:
         raise RefusalError(
@@ -69,24 +68,34 @@ def model_labelled(case: Case, organ_network: Network) -> Case:
     return replace(case, labels=ct.with_array(labels), label_names=names, ct=ct)
 
 
-def _listed(names: Iterable[str]) -> str:
-    return ", ".join(sorted(names))
+def check_exclusions(root: Path, excluded: Iterable[str], names: Sequence[str]) -> None:
+    if unknown := ", ".join(sorted(set(excluded) - set(names))):
+        example = f", such as {names[0]}" if names else ""
+        raise RefusalError(
+            f"{root} has no case named {unknown} to exclude.", f"Give a case's name{example}."
+        )
+
+
+def label_names(path: Path) -> dict[int, str]:
+    try:
+        names = TypeAdapter(dict[int, str]).validate_json(path.read_bytes())
+    except (OSError, ValidationError):
+        raise RefusalError(
+            f"{path} is missing or unreadable.",
+            'Name each label there, as in {"1": "liver", "2": "aorta"}.',
+        ) from None
+    return {number: name for number, name in names.items() if 0 < number < 2**16}
 
 
 def _read_case(folder: Path) -> Case:
-    labels, ct, tumour = (
-        read_nifti(folder / name) if (folder / name).exists() else None
-        for name in (_LABELS, _CT, _TUMOUR)
+    ct = read_nifti(folder / _CT) if (folder / _CT).exists() else None
+    read = read_nifti if ct is None else partial(read_aligned, scans=[ct.grid])
+    labels, tumour = (
+        read(folder / name) if (folder / name).exists() else None for name in (_LABELS, _TUMOUR)
     )
     if labels is None:
         return Case(folder.name, None, {}, ct, tumour)
-    try:
-        names = TypeAdapter(dict[int, str]).validate_json((folder / _NAMES).read_bytes())
-    except (OSError, ValidationError):
-        raise RefusalError(
-            f"{folder / _NAMES} is missing or unreadable.",
-            'Name each label there, as in {"1": "liver", "2": "aorta"}.',
-        ) from None
+    names = label_names(folder / _NAMES)
     if not labels.array.any() or labels.array.min() < 0:
         raise RefusalError(
             f"{folder / _LABELS} is empty or has negative labels.", "Mend or exclude the case."

@@ -13,7 +13,7 @@ from photopeak.lung.outlines import DETECTED, outlined
 from photopeak.lung.watershed import summits_of
 
 HEART_MARGIN_MM = 10.0
-_MARKED, _LIKELY, _CERTAIN = 0.44, 0.65, 0.85
+_MARKED, _LIKELY, _CERTAIN = 0.42, 0.65, 0.85
 TOUCHING_LUNG_MM = 8.0
 _FAINTEST_SUV = 1.2
 _AVID_SUV = 2.0

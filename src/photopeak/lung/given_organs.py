@@ -20,29 +20,33 @@ _SCHEMES: dict[str, tuple[Iterable[int], ...]] = {
 }
 
 
-def given_organs(labels: Volume, ct: Volume) -> tuple[Volume, str]:
+def given_organs(labels: Volume, ct: Volume, source: str = "--organs") -> tuple[Volume, str]:
     """On the CT's grid, with the name of the numbering whose lungs are the CT's."""
     values = resample_labels(labels, ct.grid).array
     if not np.array_equal(values, np.clip(values.round(), 0, 255)):
-        raise RefusalError("--organs is not a label map.", "Its voxels must be labels up to 255.")
+        raise RefusalError(f"{source} is not a label map.", "Its voxels must be labels up to 255.")
     readings = {name: _read_as(values, scheme) for name, scheme in _SCHEMES.items()}
     aerated = ct.array < _AERATED_HU
     name = max(readings, key=lambda name: int((is_lung(readings[name]) & aerated).sum()))
-    organs, lungs = readings[name], is_lung(readings[name])
-    if not lungs.any() or aerated[lungs].mean() < 0.6:
+    check_lungs(readings[name], is_lung(readings[name]), ct, source)
+    return ct.with_array(readings[name]), name
+
+
+def check_lungs(organs: Array, lungs: Array, ct: Volume, source: str) -> None:
+    """`lungs` may hold more than the two sides' labels do."""
+    if not lungs.any() or np.mean(ct.array[lungs] < _AERATED_HU) < 0.6:
         raise RefusalError(
-            "The lungs in --organs are absent, or do not lie on this CT's lungs.",
-            "Give this study's `photopeak organs` output, or TotalSegmentator's with --ml.",
+            f"The lungs in {source} are absent, or misaligned: they do not lie on the CT's lungs.",
+            "Give this CT's own labels, such as `photopeak organs` or TotalSegmentator --ml write.",
         )
     x, _, _ = ct.grid.coordinates_mm()
     is_left = x > centroid_mm(body_mask(ct.array) | lungs, ct.grid)[0]
     misplaced = np.where(is_left, organs == Organ.RIGHT_LUNG, organs == Organ.LEFT_LUNG)
     if misplaced.sum() > 0.3 * lungs.sum():
         raise RefusalError(
-            "The lungs in --organs are on the wrong sides: mirrored, or both under one label.",
+            f"The lungs in {source} are on the wrong sides: mirrored, or both under one label.",
             "Label the right lung 1 and the left 2, and export the map with its orientation.",
         )
-    return ct.with_array(organs), name
 
 
 def _read_as(values: Array, scheme: tuple[Iterable[int], ...]) -> Array:

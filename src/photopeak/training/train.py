@@ -3,18 +3,23 @@
 import hashlib
 import json
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import torch
 
 from photopeak.cohorts.anatomies import Case, read_cases
+from photopeak.cohorts.cases import each_checked
+from photopeak.cohorts.layouts import find_cases, is_for_simulation
+from photopeak.cohorts.lesion_masks import MaskChoice
 from photopeak.cohorts.shapes import read_shapes, shape_files
 from photopeak.errors import refusing_unwritable
 from photopeak.imaging.organs import Organ
 from photopeak.lung.inputs import LESION_CHANNELS, LESION_CLASSES, ORGAN_CHANNELS
 from photopeak.models.cards import ModelCard
 from photopeak.models.store import load_model, save_model
+from photopeak.training.cache import Cache
+from photopeak.training.cohort import CohortSource
 from photopeak.training.export import to_onnx
 from photopeak.training.loop import Run, StepReport, fit
 from photopeak.training.network import UNet
@@ -41,6 +46,9 @@ class Request:
     models: Path | None = None
     start_from: str | None = None
     workers: int | None = None
+    masks: MaskChoice = field(default_factory=MaskChoice)
+    trusts_empty_masks: bool = False
+    cache: Path | None = None
     options: str = ""
     """As they were typed, for the card."""
 
@@ -51,6 +59,7 @@ class _Data:
     cases: dict[str, str]
     description: str
     organ_model: str = ""
+    signatures: tuple[str, ...] = ()
 
 
 def has_gpu() -> bool:
@@ -69,7 +78,8 @@ def train(
     with refusing_unwritable(out):
         out.mkdir(parents=True, exist_ok=True)
         (out / f"{task}.partial").touch()
-    data = _simulated(request, recipe)
+    is_simulated = is_for_simulation(request.data)
+    data = _simulated(request, recipe) if is_simulated else _real(request, recipe, note)
 
     torch.manual_seed(seed)
     torch.set_flush_denormal(True)
@@ -77,7 +87,7 @@ def train(
     if start:
         start.fill(network)
     origin = start.card.version if start else ""
-    settings = json.dumps([recipe.model_dump(), seed, data.cases, origin])
+    settings = json.dumps([recipe.model_dump(), seed, data.cases, data.signatures, origin])
     workers = default_workers(has_gpu()) if request.workers is None else request.workers
     checkpoint = out / f"{task}.checkpoint.safetensors"
     outcome = fit(network, Run(recipe, seed, data.source, workers, checkpoint, settings), report)
@@ -101,6 +111,27 @@ def train(
     )
     save_model(onnx, card, out)
     return card
+
+
+def _real(request: Request, recipe: Recipe, note: Callable[[str], None]) -> _Data:
+    cases = find_cases(request.data, request.task, request.excluded)
+    cache = Cache(
+        request.cache or request.out / "cache",
+        request.task,
+        recipe.spacing_mm,
+        request.masks,
+        request.trusts_empty_masks,
+        request.models,
+    )
+    note(f"Checking and caching {len(cases)} cases in {cache.folder}")
+    entries = each_checked(cases, cache.entry)
+    source = CohortSource(request.task, entries, recipe, request.seed)
+    if empty := [entry.name for entry in entries if entry.is_empty]:
+        note(f"Taken as negative, since their masks are empty: {', '.join(empty)}")
+    note(source.description)
+    signatures = tuple(entry.folder.name for entry in entries)
+    organ_version = load_model("organs", request.models).card.version
+    return _Data(source, source.roles, source.description, organ_version, signatures)
 
 
 def _simulated(request: Request, recipe: Recipe) -> _Data:

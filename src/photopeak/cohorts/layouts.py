@@ -1,0 +1,161 @@
+"""Finding the cases of a cohort: nnU-Net's layout, a folder of NIfTI files a case, or DICOM."""
+
+import os
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from photopeak.cohorts.anatomies import check_exclusions, label_names
+from photopeak.cohorts.cases import REFERENCE, LabelledCase, LabelMap, Outlines
+from photopeak.errors import RefusalError, shown_name
+from photopeak.imaging.dicom.annotations import find_annotations
+from photopeak.imaging.dicom.archive import find_studies
+from photopeak.imaging.dicom.files import walk
+from photopeak.imaging.nifti import is_nifti_name
+from photopeak.tables import read_table
+
+# In order of preference. autoPET's PET.nii.gz is in Bq/mL, and its CTres is the coarser CT.
+_PET_STEMS, _CT_STEMS = ("suv", "pet"), ("ct", "ctres")
+_MASK_STEMS = {"lesions": "seg|mask|lesions|labels?|tumou?r", "organs": "organs|labels"}
+_AUTOPET_PATIENT = re.compile(r"(fdg|psma|petct)_[0-9a-f]{10,}", re.IGNORECASE)
+_CASE_TABLE = "cases.csv"
+
+
+def is_for_simulation(root: Path) -> bool:
+    """Whether it holds label maps and CTs to simulate from, and no cohort."""
+    folders = _nifti_folders(root).values()
+    if _datasets(root) or any({*_PET_STEMS, "organs"} & set(files) for files in folders):
+        return False
+    return any({"labels", "ct"} & set(files) for files in folders)
+
+
+def find_cases(root: Path, task: str, excluded: Collection[str] = ()) -> list[LabelledCase]:
+    cases = (
+        [case for dataset in _datasets(root) for case in _nnunet_cases(dataset)]
+        or list(_folder_cases(root, task))
+        or list(_dicom_cases(root))
+    )
+    if repeated := [name for name, n in Counter(case.name for case in cases).items() if n > 1]:
+        raise RefusalError(f"{root} has two cases named {repeated[0]}.", "Give one data set.")
+    if (root / _CASE_TABLE).is_file():
+        cases = _as_declared(cases, root / _CASE_TABLE)
+    check_exclusions(root, excluded, [case.name for case in cases])
+    if not (cases := [case for case in cases if case.name not in excluded]):
+        raise RefusalError(
+            f"{root} holds no cases.",
+            "Give DICOM with SEG or RTSTRUCT, an nnU-Net data set, or a folder for each study "
+            "with SUV.nii.gz, CT.nii.gz and SEG.nii.gz.",
+        )
+    return cases
+
+
+def stem_of(path: Path) -> str:
+    return path.name.removesuffix(".gz").removesuffix(".nii")
+
+
+def _is_volume(path: Path) -> bool:
+    return is_nifti_name(path) and not path.name.startswith("._")
+
+
+def _datasets(root: Path) -> list[Path]:
+    return sorted(p.parent for depth in ("", "*/") for p in root.glob(f"{depth}dataset.json"))
+
+
+def _nnunet_cases(dataset: Path) -> Iterator[LabelledCase]:
+    names = _nnunet_names(dataset / "dataset.json")
+    channels, masks = defaultdict(list), defaultdict[str, dict[str, list[Outlines]]](dict)
+    for path in sorted(filter(_is_volume, dataset.glob("imagesTr/*"))):
+        channels[re.sub(r"_\d{4}$", "", stem_of(path))].append(path)
+    for path in sorted(filter(_is_volume, dataset.glob("labelsTr*/*"))):
+        reader = path.parent.name.removeprefix("labelsTr").strip("_- ") or REFERENCE
+        masks[stem_of(path)][reader] = [LabelMap(path, names)]
+    for name in sorted({*channels, *masks}):
+        patient = _AUTOPET_PATIENT.match(name)
+        images = tuple(channels[name][:2])
+        yield LabelledCase(shown_name(name), patient[0] if patient else name, images, masks[name])
+
+
+def _nnunet_names(path: Path) -> dict[int, str]:
+    """Version 2 maps names to numbers, and version 1 numbers to names. Regions are left out."""
+    try:
+        labels = TypeAdapter(dict[str, Any]).validate_json(path.read_bytes())["labels"]
+        pairs = ((k, v) if isinstance(v, str) and k.isdigit() else (v, k) for k, v in labels.items())
+        names = {int(number): name for number, name in pairs if not isinstance(number, list)}
+    except (OSError, ValidationError, KeyError, AttributeError, TypeError, ValueError):
+        raise RefusalError(
+            f"{path} is unreadable, or lacks its labels.",
+            'It needs, say, "labels": {"background": 0, "tumour": 1}.',
+        ) from None
+    return {number: name for number, name in names.items() if 0 < number < 2**16}
+
+
+def _nifti_folders(root: Path) -> dict[Path, dict[str, Path]]:
+    folders: dict[Path, dict[str, Path]] = defaultdict(dict)
+    for path in filter(_is_volume, walk(root)[1]):
+        folders[path.parent][stem_of(path).lower()] = path
+    return folders
+
+
+def _folder_cases(root: Path, task: str) -> Iterator[LabelledCase]:
+    """The autoPET layout: a folder for each patient, perhaps with one for each study in it."""
+    folders = {
+        folder: files
+        for folder, files in _nifti_folders(root).items()
+        if {*_PET_STEMS, *_CT_STEMS} & set(files)
+    }
+    for folder, files in folders.items():
+        kinds = (_CT_STEMS, _PET_STEMS) if task == "lesions" else (_CT_STEMS,)
+        images = [next((files[s] for s in stems if s in files), None) for stems in kinds]
+        readers: dict[str, list[Outlines]] = {}
+        for path in files.values():
+            if mask := re.fullmatch(f"(?:{_MASK_STEMS[task]})(?:[_-](.+))?", stem_of(path), re.I):
+                names = path.with_name(f"{stem_of(path)}.json")
+                outlines = LabelMap(path, label_names(names) if names.exists() else {})
+                readers.setdefault(mask[1] or REFERENCE, []).append(outlines)
+        name = shown_name(folder.relative_to(root).as_posix() if folder != root else root.name)
+        patient = _patient_of(folder, root, os.path.commonpath(list(folders)))
+        yield LabelledCase(name, patient, tuple(filter(None, images)), readers)
+
+
+def _patient_of(folder: Path, root: Path, common: str) -> str:
+    """The folder above a study's is its patient's, unless all the cases share it."""
+    if known := _AUTOPET_PATIENT.search(str(folder)):
+        return known[0]
+    owner = folder.parent if len(folder.relative_to(common).parts) > 1 else folder
+    return shown_name(os.path.relpath(owner, root))
+
+
+def _dicom_cases(root: Path) -> Iterator[LabelledCase]:
+    studies = find_studies(root)
+    scans = {name for s in studies for name, zipped in s.files.entries.items() if not zipped}
+    uids, only_study = {s.uid for s in studies}, defaultdict(list)
+    for study in studies:
+        only_study[study.patient_id].append(study.uid)
+    readers = defaultdict[str, dict[str, list[Outlines]]](dict)
+    for one in find_annotations(root, scans):
+        # Some programs file their outlines as a study of their own.
+        owners = [one.study_uid] if one.study_uid in uids else only_study[one.patient_id]
+        if len(owners) == 1:
+            readers[owners[0]].setdefault(one.author, []).append(one)
+    folders = [Path(os.path.commonpath(list(s.files.entries))).as_posix() for s in studies]
+    for study, folder in zip(studies, folders, strict=True):
+        name = root.resolve().name if folder == "." else folder
+        name += f"/{study.uid}" if folders.count(folder) > 1 else ""
+        patient = study.patient_id or name
+        yield LabelledCase(shown_name(name), patient, study.files, readers[study.uid])
+
+
+def _as_declared(cases: list[LabelledCase], path: Path) -> list[LabelledCase]:
+    columns = {"case": ["id", "name"], "patient": ["patient id"], "negative": []}
+    by_name = {case.name: case for case in cases}
+    for row in read_table(path, columns, required=["case"]):
+        if (case := by_name.get(row["case"])) is None:
+            raise row.refusal(f"there is no case named {row['case']!r}")
+        patient, is_negative = row["patient"] or case.patient, bool(row.yes_no("negative"))
+        by_name[case.name] = replace(case, patient=patient, is_negative=is_negative)
+    return list(by_name.values())

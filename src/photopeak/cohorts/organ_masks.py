@@ -1,0 +1,113 @@
+"""A case's organs, from whatever names its structures have."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from photopeak.cohorts.cases import LabelledCase, LabelMap, Outlines, check_lies_on
+from photopeak.cohorts.lesion_masks import LESION_NAME, reference_among
+from photopeak.errors import RefusalError
+from photopeak.imaging.geometry import Array, Volume
+from photopeak.imaging.masks import components
+from photopeak.imaging.organs import Organ, is_lung
+from photopeak.imaging.resampling import resample_labels
+from photopeak.lung.given_organs import check_lungs, given_organs
+
+EITHER_LUNG, _TUMOUR = len(Organ), len(Organ) + 1
+_NOT_THE_ORGAN = {"ptv", "ctv", "itv", "prv", "vessels", "vessel", "airways", "mm", "cm", "tissue"}
+_WORDS: dict[int, set[str]] = {
+    Organ.HEART: {"heart", "myocardium"},
+    Organ.AORTA: {"aorta"},
+    Organ.LIVER: {"liver"},
+    Organ.VERTEBRAE: {"vertebra", "vertebrae", "vb"},
+}
+
+
+@dataclass(frozen=True, eq=False)
+class OrganTruth:
+    labels: Volume
+    """On the CT's grid: `Organ`'s numbers, and `EITHER_LUNG` where the side is not given."""
+    drawn: frozenset[int]
+    """A structure set often has only some organs, and says nothing of the rest."""
+
+    def completed(self, estimate: Array) -> Volume:
+        """With the sides, and the organs that were not drawn, taken from an estimate."""
+        labels = self.labels.array.copy()
+        unsided = labels == EITHER_LUNG
+        labels[unsided] = _nearest_side(estimate, unsided)
+        known = {*self.drawn, *np.unique(labels)}
+        missing = np.isin(estimate, [organ for organ in Organ if organ not in known])
+        return self.labels.with_array(np.where(missing & (labels == 0), estimate, labels))
+
+
+def organ_named(name: str) -> int:
+    """As in lung_upper_lobe_left, Lung_L, RT LUNG and Lungs-GTV. 0 for anything else."""
+    words = set(re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
+    if words & _NOT_THE_ORGAN:
+        return Organ.NONE
+    if words & {"lung", "lungs"} and not LESION_NAME.search(re.sub("(?i)gtv", "", name)):
+        if words & {"r", "rt", "right"}:
+            return Organ.RIGHT_LUNG
+        return Organ.LEFT_LUNG if words & {"l", "lt", "left"} else EITHER_LUNG
+    organ = next((organ for organ, own in _WORDS.items() if words & own), Organ.NONE)
+    return organ or (_TUMOUR if LESION_NAME.search(name) else Organ.NONE)
+
+
+def organ_truth(case: LabelledCase, ct: Volume, reference: str | None = None) -> OrganTruth:
+    readers = sorted(r for r, files in case.readers.items() if any(map(_has_organs, files)))
+    if not readers:
+        raise RefusalError(
+            "Its mask of the organs is missing.",
+            "Give structures named as lung, heart, aorta, liver or vertebrae, or organs.nii.gz.",
+        )
+    labels, drawn = np.zeros(ct.grid.shape, np.uint8), set[int]()
+    for file in filter(_has_organs, case.readers[reference_among(readers, reference)]):
+        painted = _painted(file, ct)
+        if not np.isin(painted, range(1, _TUMOUR)).any():
+            raise RefusalError(f"Its mask, {file.path.name}, is empty.", "Draw its organs.")
+        labels = np.where(painted, painted, labels)
+        drawn |= {*map(organ_named, file.names.values()), *map(int, np.unique(painted))}
+    _join_tumours_to_lungs(labels)
+    if (lungs := is_lung(labels) | (labels == EITHER_LUNG)).any():
+        check_lungs(labels, lungs, ct, "the mask")
+    return OrganTruth(ct.with_array(labels), frozenset(drawn - {Organ.NONE, _TUMOUR}))
+
+
+def _has_organs(file: Outlines) -> bool:
+    return not file.names or any(0 < organ_named(name) < _TUMOUR for name in file.names.values())
+
+
+def _painted(file: Outlines, ct: Volume) -> Array:
+    if isinstance(file, LabelMap) and not file.names:
+        numbers = file.numbers([ct.grid])
+        if not numbers.array.any():
+            return np.zeros(ct.grid.shape, np.uint8)
+        return given_organs(numbers, ct, "the mask")[0].array
+    organs = {number: organ_named(name) for number, name in file.names.items()}
+    # Later ones paint over earlier ones: the sides over both lungs, and organs over tumours.
+    values = dict(sorted(((n, o) for n, o in organs.items() if o), key=lambda item: -item[1]))
+    mask = file.painted(values, [ct.grid], "")
+    check_lies_on(mask, [ct.grid], file.path)
+    return resample_labels(mask, ct.grid).array
+
+
+def _join_tumours_to_lungs(labels: Array) -> None:
+    """A lung's label includes its tumours."""
+    if (tumours := labels == _TUMOUR).any():
+        pieces, _ = components(tumours)
+        beside = ndimage.binary_dilation(is_lung(labels) | (labels == EITHER_LUNG))
+        labels[tumours] = np.isin(pieces[tumours], pieces[beside]) * EITHER_LUNG
+    if is_lung(labels).any():
+        unsided = labels == EITHER_LUNG
+        labels[unsided] = _nearest_side(labels, unsided)
+
+
+def _nearest_side(labels: Array, where: Array) -> Array:
+    if not where.any():
+        return np.empty(0, np.uint8)
+    nearest = ndimage.distance_transform_edt(
+        ~is_lung(labels), return_distances=False, return_indices=True
+    )
+    return np.asarray(labels[tuple(nearest[:, where])])

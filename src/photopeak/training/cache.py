@@ -1,0 +1,110 @@
+"""Each real case, checked, cut to what its network sees, and kept on disk."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from photopeak.analysis import analyse_study
+from photopeak.cohorts.cases import REFERENCE, LabelledCase
+from photopeak.cohorts.lesion_masks import MaskChoice, in_the_lungs, lies_on_uptake, reader_masks
+from photopeak.cohorts.organ_masks import organ_truth
+from photopeak.errors import RefusalError, refusing_unwritable
+from photopeak.imaging.destination import staged
+from photopeak.imaging.geometry import Volume
+from photopeak.imaging.masks import grown
+from photopeak.imaging.nifti import read_nifti, write_nifti
+from photopeak.imaging.organs import AIR_HU, is_lung
+from photopeak.imaging.resampling import resample
+from photopeak.imaging.study import Study, fingerprint_of
+from photopeak.lung.inputs import chest_grid, working_ct
+from photopeak.lung.organ_segmentation import organs_on, segment_organs
+from photopeak.models.store import load_model
+
+_FORMAT_VERSION = 1
+_SPARE_MM = 12
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    patient: str
+    folder: Path
+    is_empty: bool = False
+    has_lung_lesion: bool = False
+
+    def volume(self, name: str) -> Volume:
+        return read_nifti(self.folder / f"{name}.nii.gz")
+
+
+@dataclass(frozen=True)
+class Cache:
+    folder: Path
+    task: str
+    spacing_mm: tuple[float, ...]
+    masks: MaskChoice
+    trusts_empty_masks: bool
+    models: Path | None
+
+    def entry(self, case: LabelledCase) -> Entry:
+        organ_version = load_model("organs", self.models).card.version
+        settings = (_FORMAT_VERSION, self.spacing_mm, self.masks, self.trusts_empty_masks)
+        key = fingerprint_of(case.signature, organ_version, repr((*settings, case.is_negative)))
+        folder = self.folder / f"{self.task}-{key}"
+        if not folder.is_dir():
+            volumes, facts = self._lesions(case) if self.task == "lesions" else self._organs(case)
+            with staged(folder) as stage, refusing_unwritable(folder):
+                for name, volume in volumes.items():
+                    write_nifti(volume, stage / f"{name}.nii.gz")
+                (stage / "facts.json").write_text(json.dumps(facts))
+        try:
+            facts = json.loads((folder / "facts.json").read_bytes())
+        except (OSError, ValueError):
+            raise RefusalError(f"{folder} is damaged.", "Delete that folder.") from None
+        return Entry(case.name, case.patient, folder, **facts)
+
+    def _estimate(self, ct: Volume) -> Volume:
+        return segment_organs(working_ct(ct), load_model("organs", self.models).network)
+
+    def _organs(self, case: LabelledCase) -> tuple[dict[str, Volume], dict[str, bool]]:
+        ct = case.ct().upright()
+        truth = organ_truth(case, ct, self.masks.reference)
+        labels = truth.completed(organs_on(self._estimate(ct), ct.grid).array)
+        return {"ct": working_ct(ct), "organs": labels.crop(ct.grid.box_of(labels.array, 8))}, {}
+
+    def _lesions(self, case: LabelledCase) -> tuple[dict[str, Volume], dict[str, bool]]:
+        study = case.study()
+        shares = reader_masks(case, study, self.masks)[REFERENCE]
+        mask, organs = shares.array >= 0.5, self._estimate(study.ct)
+        if not is_lung(organs.array).any():
+            raise RefusalError("Its CT shows no lungs.", "Give studies of the chest.")
+        if not mask.any():
+            self._check_is_negative(case, study)
+        elif not lies_on_uptake(mask, study.pet):
+            raise RefusalError(
+                "Its mask lies on no uptake, so it is misaligned or marks nothing avid.",
+                "Check that it was not flipped or moved.",
+            )
+        # What lies outside the lungs is background to the Detection CNN.
+        kept = in_the_lungs(shares.with_array(mask), organs)
+        avid = shares.array * grown(kept, shares.grid, shares.grid.spacing_mm.max())
+        grid = chest_grid(organs, self.spacing_mm)
+        box = study.pet.grid.box(*np.add(grid.bounds_mm, [[-_SPARE_MM], [_SPARE_MM]]))
+        volumes = {
+            "pet": study.pet.crop(box),
+            "avid": shares.with_array(avid).crop(box),
+            "ct": resample(study.ct, grid, AIR_HU),
+            "organs": organs,
+        }
+        return volumes, {"is_empty": not mask.any(), "has_lung_lesion": bool(kept.any())}
+
+    def _check_is_negative(self, case: LabelledCase, study: Study) -> None:
+        """An export that failed leaves an empty mask too, which would teach missing tumours."""
+        if case.is_negative or self.trusts_empty_masks:
+            return
+        if lesions := analyse_study(study, models=self.models).result.lesions:
+            raise RefusalError(
+                f"Its mask is empty, but its scan shows a lesion of SUV {lesions[0].suv_max:.1f}.",
+                "Mend the mask, declare the case negative in cases.csv, or --trust-empty-masks.",
+            )
