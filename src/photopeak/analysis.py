@@ -1,7 +1,7 @@
 """The pipeline: a study in, a result out."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from photopeak.errors import RefusalError
@@ -13,12 +13,14 @@ from photopeak.imaging.geometry import Volume
 from photopeak.imaging.organs import is_lung
 from photopeak.imaging.study import Study
 from photopeak.lung.cautions import find_cautions, lung_seen_by_pet
-from photopeak.lung.findings import find_lesions
+from photopeak.lung.drawn import checked_drawing
+from photopeak.lung.findings import Search, measure_findings, search_chest
 from photopeak.lung.given_organs import given_organs
 from photopeak.lung.inputs import working_ct
 from photopeak.lung.organ_segmentation import segment_organs
 from photopeak.lung.references import measure_references
-from photopeak.lung.settings import LesionSettings
+from photopeak.lung.second_reader import second_reading
+from photopeak.lung.settings import Delineation, LesionSettings
 from photopeak.models.store import load_model, versions_of
 from photopeak.results import Result
 
@@ -35,6 +37,7 @@ class Analysis:
     """On the networks' working grid."""
     labels: Volume
     """Each finding's id, on the PET's own grid."""
+    search: Search
 
 
 def analyse_study(
@@ -43,8 +46,13 @@ def analyse_study(
     *,
     models: Path | None = None,
     organ_labels: Volume | None = None,
+    drawn_lesions: Volume | None = None,
     progress: Callable[[str], None] = lambda _stage: None,
 ) -> Analysis:
+    """`drawn_lesions` is a user's label map on the PET's grid, whose outlines are the lesions."""
+    if drawn_lesions is not None:
+        drawn_lesions = checked_drawing(drawn_lesions, study.pet.grid)
+        settings = replace(settings, delineation=Delineation.NETWORK, is_edited=True)
     progress("Outlining the organs")
     ct = working_ct(study.ct)
     if organ_labels is None:
@@ -57,8 +65,12 @@ def analyse_study(
 
     progress("Finding and measuring lesions")
     lesion_model = load_model("lesions", models)
-    findings = find_lesions(study, ct, organs, lesion_model.network, settings)
+    marks = second_reading(study.pet, load_model("triage", models))
+    search = search_chest(
+        study, ct, organs, lesion_model, marks, settings.min_volume_ml, drawn_lesions
+    )
     references = measure_references(study.pet.upright(), organs)
+    findings = measure_findings(search, study, references, settings)
     result = Result(
         study=study.info,
         lesions=tuple(findings.lesions),
@@ -72,7 +84,7 @@ def analyse_study(
         settings=settings,
         versions=versions_of(models) | {"organs": organ_version},
     )
-    return Analysis(result, study, organs, findings.labels)
+    return Analysis(result, study, organs, findings.labels, search)
 
 
 def _identity(study: Study, ct: Volume, models: Path | None) -> Identity:

@@ -74,7 +74,7 @@ class LabelledCase:
 
     def ct(self) -> Volume:
         if isinstance(self.images, Listed):
-            return read_dicom_ct(self.images).volume  # type: ignore[arg-type]
+            return read_dicom_ct(self.images).volume
         if not self.images:
             raise RefusalError("It lacks its CT.", "Add it.")
         return read_nifti_ct(self._ct_first(self.images)[0])[0]
@@ -132,18 +132,18 @@ def each_checked(
     cases: Iterable[LabelledCase], work: Callable[[LabelledCase], _Outcome]
 ) -> list[_Outcome]:
     """Every case is tried, so that one refusal names all that need mending."""
-    outcomes, faults, remedies = [], [], {}
+    outcomes, faults, remedies = [], [], []
     for case in cases:
         try:
             outcomes.append(work(case))
         except RefusalError as refusal:
             faults.append(f"[{case.name}] {refusal.cause}")
-            remedies[refusal.remedy] = None
+            remedies.append(refusal.remedy)
     if faults:
         more = len(faults) - _FAULTS_SHOWN
         listed = " ".join(faults[:_FAULTS_SHOWN]) + (f" And {more} more." if more > 0 else "")
         raise RefusalError(
             f"{len(faults)} of {len(faults) + len(outcomes)} cases cannot be used. {listed}",
-            f"{' '.join(remedies)} To leave a case out, give --exclude NAME.",
+            f"{' '.join(dict.fromkeys(remedies))} To leave a case out, give --exclude NAME.",
         )
     return outcomes

@@ -84,7 +84,9 @@ def _nnunet_names(path: Path) -> dict[int, str]:
     """Version 2 maps names to numbers, and version 1 numbers to names. Regions are left out."""
     try:
         labels = TypeAdapter(dict[str, Any]).validate_json(path.read_bytes())["labels"]
-        pairs = ((k, v) if isinstance(v, str) and k.isdigit() else (v, k) for k, v in labels.items())
+        pairs = (
+            (k, v) if isinstance(v, str) and k.isdigit() else (v, k) for k, v in labels.items()
+        )
         names = {int(number): name for number, name in pairs if not isinstance(number, list)}
     except (OSError, ValidationError, KeyError, AttributeError, TypeError, ValueError):
         raise RefusalError(

@@ -17,7 +17,7 @@ _MARKED, _LIKELY, _CERTAIN = 0.42, 0.65, 0.85
 TOUCHING_LUNG_MM = 8.0
 _FAINTEST_SUV = 1.2
 _AVID_SUV = 2.0
-_WORTH_REVIEW_ML = 1.0
+_WORTH_REVIEW_ML, _MOSTLY = 1.0, 0.8
 _LIVER_LIKE = 1.25
 _ORGAN_NAMES = {
     Organ.HEART: "the heart",
@@ -56,7 +56,8 @@ def network_candidates(
     for piece in regions(removed):
         # An organ's own uptake peaks in the organ and merely spills over its edge.
         outside_ml = chest.volume_ml(piece.where(~chest.other_organs))
-        stands_alone = piece.of(own_summit).any() or outside_ml >= _WORTH_REVIEW_ML
+        least_ml = min(_WORTH_REVIEW_ML, _MOSTLY * chest.volume_ml(piece))
+        stands_alone = piece.of(own_summit).any() or outside_ml >= least_ml
         if stands_alone and _is_worth_listing(chest, piece, avid):
             summit = summits_of(np.array([chest.hottest(piece)]), chest.suv, chest.grid)
             organ = _ORGAN_NAMES.get(chest.organs[summit][0], "or beside the heart")

@@ -1,5 +1,6 @@
 """The chest on the PET's own voxels: its uptake, with what the CT says of each voxel."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -15,6 +16,7 @@ from photopeak.lung.inputs import chest_grid
 
 _SMOOTHING_MM = 2.8
 """The standard deviation of a 1 mL sphere."""
+_ROOM_MM = 20.0
 _CLUTTER_MM, _AERATED_HU = 8.0, -500
 
 
@@ -54,9 +56,14 @@ class Chest:
     lung_distance_mm: Array
 
     @classmethod
-    def of(cls, pet: Volume, ct: Volume, organs: Volume) -> Self:
-        """`ct` and `organs` are on the working grid."""
+    def of(cls, pet: Volume, ct: Volume, organs: Volume, also_mm: Sequence[Array] = ()) -> Self:
+        """`ct` and `organs` are on the working grid. It is widened to hold any further points."""
         working, upright = chest_grid(organs), pet.upright()
+        low, high = working.bounds_mm
+        roomy = [point + side * _ROOM_MM for point in also_mm for side in (-1, 1)]
+        if any((point < low).any() or (point > high).any() for point in roomy):
+            corners = np.array([low, high, *roomy])
+            working = Grid.axial(corners.min(axis=0), corners.max(axis=0), working.spacing_mm)
         cut = upright.crop(upright.grid.box(*working.bounds_mm))
         from_lung = distance_mm(is_lung(resample_labels(organs, working).array), working)
         return cls(

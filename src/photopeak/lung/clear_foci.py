@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from photopeak.imaging.geometry import Array
-from photopeak.imaging.masks import components
 from photopeak.imaging.organs import Organ
 from photopeak.lung.candidates import Candidate
-from photopeak.lung.chest import Chest, Region
-from photopeak.lung.contrast import is_above_noise, surroundings_suv
+from photopeak.lung.chest import Chest
+from photopeak.lung.contrast import above, is_above_noise, outline_of, surroundings_suv
+from photopeak.lung.inputs import CHEST_MARGIN_MM
 from photopeak.lung.normal_uptake import brown_fat, is_normal_organ, under_diaphragm
 
 
@@ -25,7 +25,6 @@ _IN_LUNG = _Bar(1.15, 2.2, "Stands out in the lung, but the network did not mark
 _OUTSIDE = _Bar(3.8, 3.0, "Clear uptake in the chest, outside the lungs as outlined.")
 _LEVELS = (0.85, 0.7, 0.4)
 """Shares of the peak. High ones free a nodule from a neighbour; the low one spans a mass."""
-_REACH_MM = 70
 _CHEST_WALL_MM = 20
 _DIAPHRAGM_MM = 16
 _FAINT_SUV, _FAINT_TOP_ML = 2.2, 0.8
@@ -43,14 +42,14 @@ def clear_foci(chest: Chest, explained: Array) -> list[Candidate]:
             continue
         bar = _IN_LUNG if chest.lungs[summit] else _OUTSIDE
         for level in _LEVELS:
-            top = _above(smooth, summit, level * suv[summit])
+            top = above(smooth, summit, level * suv[summit])
             if top.of(suv).max() > suv[summit]:
                 break  # a shoulder of something hotter
             if level == max(_LEVELS):
                 top.paint(tried, True)
             background = surroundings_suv(smooth, top, bar is _IN_LUNG)
             if suv[summit] >= bar.contrast * background:
-                outline = _outline(chest, top.where(~taken), background).where(~taken)
+                outline = outline_of(chest, top.where(~taken), background).where(~taken)
                 is_clear = is_above_noise(smooth, suv[summit], background)
                 is_clear = is_clear and not _is_tepid(smooth, summit)
                 if is_clear and not is_normal_organ(smooth, outline, abdomen):
@@ -66,34 +65,14 @@ def _in_chest(chest: Chest, abdomen: Array) -> Array:
     x, _, z = chest.grid.coordinates_mm()
     lung_x, lung_z = (np.broadcast_to(axis, abdomen.shape)[chest.lungs] for axis in (x, z))
     central = (np.abs(x - (lung_x.min() + lung_x.max()) / 2) < 45) & (z > np.quantile(lung_z, 0.1))
+    central = central & (z < lung_z.max() + CHEST_MARGIN_MM + 4)
     near = chest.lung_distance_mm < np.where(abdomen, _DIAPHRAGM_MM, _CHEST_WALL_MM)
     return np.asarray(near | (central & ~abdomen))
 
 
-def _above(chest: Chest, summit: tuple[int, ...], threshold: float) -> Region:
-    """The connected voxels at or over the threshold, around the summit."""
-    centre = chest.grid.to_patient(summit)
-    box = chest.grid.box(centre - _REACH_MM, centre + _REACH_MM)
-    labels, _ = components(chest.suv[box] >= threshold)
-    inside = tuple(index - side.start for index, side in zip(summit, box, strict=True))
-    return Region(box, labels == labels[inside])
-
-
-def _outline(chest: Chest, top: Region, background: float) -> Region:
-    """At 41% of the way from background to peak, unless that runs into a neighbour."""
-    summit = chest.hottest(top)
-    peak = chest.suv[summit]
-    wide = _above(chest, summit, background + 0.41 * (peak - background))
-    leaks = (
-        wide.of(chest.suv).max() > peak
-        or wide.mask.sum() > 12 * top.mask.sum() + 5 / chest.grid.voxel_ml
-    )
-    return top if leaks else wide
-
-
 def _is_broad(chest: Chest, summit: tuple[int, ...]) -> bool:
     """A small hot nodule blurs to a sharp little peak; a tepid opacity or vessel, to a plateau."""
-    return chest.volume_ml(_above(chest, summit, _LEVELS[0] * chest.suv[summit])) > _FAINT_TOP_ML
+    return chest.volume_ml(above(chest, summit, _LEVELS[0] * chest.suv[summit])) > _FAINT_TOP_ML
 
 
 def _is_on_edge(chest: Chest, summit: tuple[int, ...]) -> bool:

@@ -1,10 +1,12 @@
 """From a study and its organs to numbered, measured findings."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from photopeak.imaging.geometry import Array, Volume
+from photopeak.imaging.masks import centroid_mm
 from photopeak.imaging.organs import Organ
 from photopeak.imaging.resampling import resample, resample_labels
 from photopeak.imaging.study import Study
@@ -12,10 +14,25 @@ from photopeak.lung import measurement
 from photopeak.lung.candidates import Candidate, network_candidates
 from photopeak.lung.chest import Chest, Region
 from photopeak.lung.clear_foci import clear_foci
-from photopeak.lung.inputs import chest_grid, lesion_input
-from photopeak.lung.records import Lesion, ReviewFocus, Side
+from photopeak.lung.drawn import drawn_candidates
+from photopeak.lung.inputs import SPACING_MM, chest_grid, lesion_input
+from photopeak.lung.records import Lesion, References, ReviewFocus, Side
+from photopeak.lung.second_opinion import unexplained_marks
+from photopeak.lung.second_reader import Mark
 from photopeak.lung.settings import Delineation, LesionSettings
-from photopeak.models.runtime import Network
+from photopeak.models.store import Model
+
+_LEFT_OUT = "The network marks this as a lesion, but the edited mask leaves it out."
+
+
+@dataclass(frozen=True, eq=False)
+class Search:
+    """What was found in the chest, before it is numbered and measured."""
+
+    chest: Chest
+    avid: Array
+    """The Detection CNN's probability of avid tumour, on the chest's grid."""
+    candidates: list[Candidate]
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,17 +43,40 @@ class Findings:
     """Each finding's id, on the PET's own grid."""
 
 
-def find_lesions(
-    study: Study, ct: Volume, organs: Volume, network: Network, settings: LesionSettings
-) -> Findings:
-    """`ct` and `organs` are on the working grid."""
-    chest, grid = Chest.of(study.pet, ct, organs), chest_grid(organs)
-    _, *probabilities = network(lesion_input(study.pet, ct, organs, grid))
+def search_chest(
+    study: Study,
+    ct: Volume,
+    organs: Volume,
+    model: Model,
+    marks: Sequence[Mark],
+    min_volume_ml: float,
+    drawing: Volume | None = None,
+) -> Search:
+    """`ct` and `organs` are on the working grid. A drawing's outlines replace the lesions."""
+    points = [mark.peak_lps_mm for mark in marks]
+    if drawing is not None and drawing.array.any():
+        points += drawing.grid.bounds_of(drawing.array)
+    chest = Chest.of(study.pet, ct, organs, points)
+    grid = chest_grid(organs, model.card.recipe.get("spacing_mm", SPACING_MM))
+    finest = ct if grid.spacing_mm.min() >= SPACING_MM - 1e-3 else study.ct
+    _, *probabilities = model.network(lesion_input(study.pet, finest, organs, grid))
     avid, necrotic = (resample(Volume(p, grid), chest.grid).array for p in probabilities)
-    candidates = network_candidates(chest, avid, necrotic, settings.min_volume_ml)
+    candidates = network_candidates(chest, avid, necrotic, min_volume_ml)
+    if drawing is not None:
+        drawn = drawn_candidates(chest, drawing)
+        covered = _covered(chest, drawn)
+        rest = (one for one in candidates if not one.whole.of(covered).any())
+        candidates = drawn + [replace(one, reason=one.reason or _LEFT_OUT) for one in rest]
     candidates += clear_foci(chest, _covered(chest, candidates))
+    candidates += unexplained_marks(chest, marks, _covered(chest, candidates))
     candidates.sort(key=lambda c: (bool(c.reason), -float(c.avid.of(chest.suv).sum())))
+    return Search(chest, avid, candidates)
 
+
+def measure_findings(
+    search: Search, study: Study, references: References, settings: LesionSettings
+) -> Findings:
+    chest, candidates = search.chest, search.candidates
     taken, labels = _covered(chest, candidates), np.zeros(chest.grid.shape, np.uint16)
     kernel = measurement.peak_kernel(chest.grid)
     lesions, foci = [], []
@@ -47,6 +87,8 @@ def find_lesions(
             outline.paint(taken, True)
         outlines[settings.delineation].paint(labels, number)
         lesion = _measured(number, candidate, outlines, study, chest, kernel, settings)
+        is_measurable = references.is_measurable(lesion.suv_peak)
+        lesion = lesion.model_copy(update={"percist_measurable": is_measurable})
         if candidate.reason:
             foci.append(ReviewFocus(**dict(lesion), reason=candidate.reason))
         else:
@@ -95,5 +137,6 @@ def _side(chest: Chest, region: Region) -> Side:
     right, left = counts[Organ.RIGHT_LUNG], counts[Organ.LEFT_LUNG]
     if right != left:
         return "right" if right > left else "left"
-    midline_mm = np.mean(chest.grid.bounds_mm, axis=0)[0]
+    spine = chest.organs == Organ.VERTEBRAE
+    midline_mm = centroid_mm(spine if spine.any() else chest.lungs, chest.grid)[0]
     return "right" if chest.grid.to_patient(region.voxels.mean(axis=0))[0] < midline_mm else "left"

@@ -21,6 +21,12 @@ _SCHEMES: dict[str, tuple[Iterable[int], ...]] = {
 
 
 def given_organs(labels: Volume, ct: Volume, source: str = "--organs") -> tuple[Volume, str]:
+    organs, numbering = read_organs(labels, ct, source)
+    check_lungs(organs, is_lung(organs), ct, source)
+    return ct.with_array(organs), numbering
+
+
+def read_organs(labels: Volume, ct: Volume, source: str) -> tuple[Array, str]:
     """On the CT's grid, with the name of the numbering whose lungs are the CT's."""
     values = resample_labels(labels, ct.grid).array
     if not np.array_equal(values, np.clip(values.round(), 0, 255)):
@@ -28,8 +34,7 @@ def given_organs(labels: Volume, ct: Volume, source: str = "--organs") -> tuple[
     readings = {name: _read_as(values, scheme) for name, scheme in _SCHEMES.items()}
     aerated = ct.array < _AERATED_HU
     name = max(readings, key=lambda name: int((is_lung(readings[name]) & aerated).sum()))
-    check_lungs(readings[name], is_lung(readings[name]), ct, source)
-    return ct.with_array(readings[name]), name
+    return readings[name], name
 
 
 def check_lungs(organs: Array, lungs: Array, ct: Volume, source: str) -> None:

@@ -30,6 +30,8 @@ class Lesion(Burden):
     """The longest axial diameter, the one across it, and the height, with any necrotic core."""
     by_method: dict[Delineation, Burden]
     sul_peak: float | None = None
+    percist_measurable: bool | None = None
+    """Absent where neither reference region could be measured."""
     pet_image: int | None = None
     ct_image: int | None = None
 
@@ -47,3 +49,19 @@ class Reference(Record):
 class References(Record):
     liver: Reference | None
     blood_pool: Reference | None
+
+    @property
+    def percist_threshold_suv(self) -> float | None:
+        """The least SUVpeak that is measurable, by the liver, or by the blood pool without it.
+
+        PERCIST states it in SUL. One factor turns all of a patient's SUVs into SULs, so the
+        verdict is the same, and needs no height.
+        """
+        for reference, times in ((self.liver, 1.5), (self.blood_pool, 2.0)):
+            if reference:
+                return times * reference.suv_mean + 2 * reference.suv_sd
+        return None
+
+    def is_measurable(self, suv_peak: float) -> bool | None:
+        threshold = self.percist_threshold_suv
+        return None if threshold is None else suv_peak >= threshold

@@ -6,6 +6,8 @@ from enum import StrEnum
 
 from photopeak.errors import RefusalError
 
+EDITED = "edited mask"
+
 
 class Delineation(StrEnum):
     NETWORK = "network"
@@ -24,6 +26,19 @@ class LesionSettings:
     delineation: Delineation = Delineation.NETWORK
     min_volume_ml: float = 1.0
     """Avid findings that are smaller go to review."""
+    is_edited: bool = False
+    """Whether the lesions' outlines are a user's. They then stand in for the network's."""
+
+    @property
+    def delineation_name(self) -> str:
+        return EDITED if self.is_edited else self.delineation.value
+
+    @property
+    def delineation_label(self) -> str:
+        return self.label_of(self.delineation)
+
+    def label_of(self, method: Delineation) -> str:
+        return EDITED if self.is_edited and method == Delineation.NETWORK else method.label
 
     def __post_init__(self) -> None:
         if self.delineation not in list(Delineation):

@@ -1,29 +1,31 @@
-"""`lesions.csv`. Its cells are numbers and our own words, never text from a header."""
+"""`lesions.csv`: one row for each lesion."""
 
-import csv
 from pathlib import Path
 
 from photopeak.lung.records import Lesion
 from photopeak.lung.settings import Delineation
 from photopeak.results import Result
+from photopeak.tables import write_table
 
 _PLAIN = ("id", "side", "volume_ml", "suv_max", "suv_mean", "suv_peak", "tlg_g", "sul_peak")
-_COLUMNS = (
+LESION_COLUMNS = (
     *_PLAIN,
     "delineation",
     *(f"{measure}_{method}" for method in Delineation for measure in ("volume_ml", "tlg_g")),
     *("long_axis_mm", "short_axis_mm", "height_mm", "peak_x_mm", "peak_y_mm", "peak_z_mm"),
-    *("pet_image", "ct_image"),
+    *("pet_image", "ct_image", "percist_measurable"),
 )
 
 
 def write_lesions_csv(result: Result, path: Path) -> None:
-    with path.open("w", encoding="utf-8", newline="") as file:
-        rows = (_row(lesion, result.settings.delineation) for lesion in result.lesions)
-        csv.writer(file).writerows([_COLUMNS, *rows])
+    write_table(path, LESION_COLUMNS, lesion_rows(result))
 
 
-def _row(lesion: Lesion, delineation: Delineation) -> list[object]:
+def lesion_rows(result: Result) -> list[list[object]]:
+    return [_row(lesion, result.settings.delineation_name) for lesion in result.lesions]
+
+
+def _row(lesion: Lesion, delineation: str) -> list[object]:
     burdens = (lesion.by_method[method] for method in Delineation)
     cells = (
         *(getattr(lesion, name) for name in _PLAIN),
@@ -31,6 +33,6 @@ def _row(lesion: Lesion, delineation: Delineation) -> list[object]:
         *(value for burden in burdens for value in (burden.volume_ml, burden.tlg_g)),
         *lesion.size_mm,
         *lesion.peak_lps_mm,
-        *(lesion.pet_image, lesion.ct_image),
+        *(lesion.pet_image, lesion.ct_image, lesion.percist_measurable),
     )
     return [round(cell, 3) if isinstance(cell, float) else cell for cell in cells]

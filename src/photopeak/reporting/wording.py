@@ -20,7 +20,7 @@ def verdict(result: Result) -> str:
 
 
 def report_text(result: Result) -> str:
-    method = result.settings.delineation.label
+    method = result.settings.delineation_label
     alerts = " ".join(result.identity_alerts.values())
     lines = [*([f"{ALERT}. {alerts}"] if alerts else []), f"{verdict(result)}."]
     lines += [

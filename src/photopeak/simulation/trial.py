@@ -100,7 +100,7 @@ def _tumour(sites: Sites, shapes: Sequence[Shape], rng: Generator) -> Mass:
     volume_ml = log_uniform(rng, *(_SMALL_ML if rng.random() < _SMALL_SHARE else _LARGE_ML))
     diameter_mm = ball_diameter_mm(volume_ml)
     mass = random_mass(sites.draw(diameter_mm, rng), diameter_mm, rng)
-    return replace(mass, shape=shapes[rng.integers(len(shapes))])
+    return replace(mass, shape=shapes[int(rng.integers(len(shapes)))])
 
 
 def _planted(scene: Scene, mask: Array) -> PlantedLesion:

@@ -72,7 +72,7 @@ def random_tumour(sites: Sites, shapes: Sequence[Shape], rng: Generator) -> Mass
     if diameter_mm < 25 and rng.random() < 0.2:
         mass = replace(mass, suv=rng.uniform(2.1, 4), visibility=max(mass.visibility, 0.4))
     if shapes and rng.random() < 0.6:
-        return replace(mass, shape=shapes[rng.integers(len(shapes))])
+        return replace(mass, shape=shapes[int(rng.integers(len(shapes)))])
     return mass
 
 

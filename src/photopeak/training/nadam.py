@@ -9,7 +9,7 @@ class NesterovAdam:
         self.parameters = dict(network.named_parameters())
         self._nadam = torch.optim.NAdam(self.parameters.values())
         # PyTorch would make its state at the first step, too late for a checkpoint to fill it.
-        self.state = {}
+        self.state: dict[str, torch.Tensor] = {}
         for name, parameter in self.parameters.items():
             self._nadam.state[parameter] = own = {
                 "step": torch.tensor(0.0),

@@ -4,7 +4,14 @@ import json
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
-from pydantic import ConfigDict, Field, PositiveFloat, PositiveInt, ValidationError
+from pydantic import (
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+)
 
 from photopeak.errors import RefusalError
 from photopeak.lung.inputs import SPACING_MM
@@ -37,9 +44,9 @@ class Recipe(Record):
     scans_kept: PositiveInt = 48
 
     cross_entropy_weight: PositiveFloat = 2
-    dice_weight: float = Field(1, ge=0)
+    dice_weight: NonNegativeFloat = 1
     favours_small_lesions: bool = False
-    ignored_margin_mm: float = Field(0, ge=0)
+    ignored_margin_mm: NonNegativeFloat = 0
 
     optimiser: Literal["muon", "nadam"] = "muon"
     learning_rate: PositiveFloat = 2.5e-3

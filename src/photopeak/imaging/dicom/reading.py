@@ -118,7 +118,7 @@ def read_body_scan(path: Source, options: ReadOptions, with_ct: bool = True) -> 
         )
 
 
-def read_dicom_ct(path: Path, options: ReadOptions = ReadOptions()) -> Assembly:
+def read_dicom_ct(path: Source, options: ReadOptions = ReadOptions()) -> Assembly:
     """The CT that `analyze` would use, or the best one where there is no PET to go with."""
     with series_under(path) as series:
         selection, pet = choose_study(series, options), None

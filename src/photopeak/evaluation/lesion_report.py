@@ -1,0 +1,195 @@
+"""`photopeak evaluate lesions`: the report, its plots and its tables."""
+
+from collections.abc import Sequence
+from math import inf
+from pathlib import Path
+
+import numpy as np
+
+from photopeak.evaluation.gallery import LEGEND
+from photopeak.evaluation.lesion_figures import FROC_RATES, SIZES_ML, Figure, MethodFigures, share
+from photopeak.evaluation.lesion_scores import ScoredStudy, Scoring
+from photopeak.evaluation.outputs import GALLERY_SIZE, Csv, keyed, write_outputs
+from photopeak.evaluation.reader_tables import pair_figures, reader_section
+from photopeak.models.store import versions_of
+from photopeak.reporting.document import Picture, Section, Table
+from photopeak.reporting.plots import new_axes, picture_of
+from photopeak.stats.agreement import BlandAltman
+
+_DETECTION = (
+    "A lesion is found if any of it is marked, and a false lesion touches no reference lesion. "
+    "PPV and NPV count a study as called positive if it has any lesion, true or false."
+)
+_FROC = (
+    "Photopeak's marks are ranked by the network's probability, lesions before foci for review. "
+    "A plain mask's are ranked by SUVmax."
+)
+_OVERLAP = (
+    "Means. The false volumes are autoPET's: the pieces of one mask that the other does not touch, "
+    "over all studies for false positives and over the diseased for false negatives."
+)
+_TLG = "Found minus reference, each on the PET's own voxels. A missed lesion has a TLG of 0."
+
+
+def write_lesion_report(
+    studies: Sequence[ScoredStudy], scoring: Scoring, out: Path, warnings: Sequence[str] = ()
+) -> list[Figure]:
+    """Returns the main figures of the method under test."""
+    methods = {name: MethodFigures(studies, name) for name in studies[0].matches}
+    own = methods[scoring.subject]
+    detection, overlap, tlg = (
+        {name: group(figures) for name, figures in methods.items()}
+        for group in (MethodFigures.detection, MethodFigures.overlap, MethodFigures.tlg)
+    )
+    sizes = {_size_name(*size): own.by_size(*size) for size in SIZES_ML}
+    froc, triage = [own.sensitivity_at(rate) for rate in FROC_RATES], _triage(studies)
+    detection_tables = [_side_by_side("", detection), _by_row("By size", sizes)]
+    detection_tables += [_side_by_side("Triage", {"": triage})] if triage else []
+    froc_table = _by_row("Sensitivity, by false marks a study", {scoring.subject: froc})
+    sections = [
+        _cohort(studies, scoring, warnings),
+        Section("Detection", [_DETECTION], detection_tables),
+        Section("FROC", [_FROC], [froc_table], _froc_plot(methods)),
+        Section("Overlap", [_OVERLAP], [_side_by_side("", overlap)]),
+        Section("TLG", [_TLG], [_side_by_side("", tlg)], _tlg_plots(own)),
+        reader_section(studies, scoring.subject),
+        Section("The worst cases", [LEGEND], pictures=_gallery(studies)),
+    ]
+    metrics = {
+        "studies": len(studies),
+        "patients": len({study.patient for study in studies}),
+        "lesions": len(own.lesions),
+        "versions": versions_of(scoring.models),
+        "methods": {n: keyed([*detection[n], *overlap[n], *tlg[n]]) for n in methods},
+        "by_size": {name: keyed(figures) for name, figures in sizes.items()},
+        "froc": keyed(froc),
+        "triage": keyed(triage),
+        "pairwise_dice": keyed(pair_figures(studies)),
+    }
+    write_outputs(out, "lesions", list(filter(None, sections)), metrics, _csv(studies))
+    subject = scoring.subject
+    return [*detection[subject], *triage, *overlap[subject], *tlg[subject][:5]]
+
+
+def _size_name(low_ml: float, high_ml: float) -> str:
+    if high_ml == inf:
+        return f"{low_ml} mL or more"
+    return f"{low_ml} to {high_ml} mL" if low_ml else f"Under {high_ml} mL"
+
+
+def _side_by_side(caption: str, columns: dict[str, list[Figure]]) -> Table:
+    rows = zip(*columns.values(), strict=True)
+    return Table(caption, ("", *columns), [(r[0].name, *(f.shown for f in r)) for r in rows])
+
+
+def _by_row(caption: str, rows: dict[str, list[Figure]]) -> Table:
+    header = ("", *(figure.name for figure in next(iter(rows.values()))))
+    return Table(caption, header, [(name, *(f.shown for f in row)) for name, row in rows.items()])
+
+
+def _cohort(studies: Sequence[ScoredStudy], scoring: Scoring, warnings: Sequence[str]) -> Section:
+    versions = ", ".join(f"{name} {one}" for name, one in versions_of(scoring.models).items())
+    diseased = sum(bool(study.match.lesions) for study in studies)
+    lines = [
+        f"{len(studies)} studies of {len({study.patient for study in studies})} patients; "
+        f"{diseased} have lesions, {sum(len(study.match.lesions) for study in studies)} in all. "
+        "Brackets hold 95% intervals, which keep each patient's studies and lesions together.",
+        f"Scored: the masks in {scoring.masks.name}." if scoring.masks else f"Scored: {versions}.",
+        *warnings,
+    ]
+    if left_out := sum(study.lesions_left_out for study in studies):
+        lines.append(
+            f"{left_out} more reference lesions lie clear of the lungs, as the Organ CNN outlines "
+            "them. They and the marks on them count neither way; --all-lesions counts them."
+        )
+    notes = [(study.name, study.note) for study in studies if study.note]
+    return Section("The cohort", lines, [Table("", ("Case", "Note"), notes)] if notes else [])
+
+
+def _triage(studies: Sequence[ScoredStudy]) -> list[Figure]:
+    if not studies[0].triage:
+        return []
+    calls = [(s.patient, bool(s.match.lesions), s.triage == "no_findings") for s in studies]
+    return [
+        share(
+            f"{kind}_cleared",
+            f'{kind.capitalize()} studies called "no findings"',
+            [(patient, cleared) for patient, ill, cleared in calls if ill == (kind == "diseased")],
+        )
+        for kind in ("diseased", "negative")
+    ]
+
+
+def _froc_plot(methods: dict[str, MethodFigures]) -> list[Picture]:
+    if not next(iter(methods.values())).lesions:
+        return []
+    axes = new_axes("False marks a study", "Sensitivity", (5.6, 3.8))
+    for name, figures in methods.items():
+        axes.step(*figures.froc(), ".-", where="post", markevery=[-1], clip_on=False, label=name)
+    axes.set_xscale("symlog", linthresh=0.1)
+    axes.xaxis.set_major_formatter("{x:g}")
+    axes.set(xlim=(0, max(1, axes.get_xlim()[1])), ylim=(0, 1))
+    axes.legend(loc="lower right", frameon=False)
+    return [picture_of(axes, "FROC. A dot is where a method has no more marks.")]
+
+
+def _tlg_plots(figures: MethodFigures) -> list[Picture]:
+    if not figures.lesions:
+        return []
+    true, found = np.transpose([(one.tlg_g, one.found_tlg_g) for _, one in figures.lesions])
+    scatter = new_axes("Reference TLG, g", "TLG found, g")
+    ends = (0, 1.3 * max(true.max(), found.max(), 1))
+    scatter.plot(ends, ends, color="0.7", linewidth=1)
+    scatter.plot(true, found, ".", clip_on=False)
+    scatter.set(xscale="symlog", yscale="symlog", xlim=ends, ylim=ends)
+    differences = new_axes("Mean of the two, g", "Found minus reference, g")
+    differences.plot((true + found) / 2, found - true, ".")
+    for level, style in zip(vars(BlandAltman.of(found, true)).values(), "-::", strict=True):
+        differences.axhline(level, color="0.4", linestyle=style, linewidth=1)
+    return [
+        picture_of(scatter, "Each lesion's TLG"),
+        picture_of(differences, "Bland–Altman: the bias, and the 95% limits of agreement"),
+    ]
+
+
+def _gallery(studies: Sequence[ScoredStudy]) -> list[Picture]:
+    def badness(study: ScoredStudy) -> tuple[bool, float]:
+        match = study.match
+        is_wrongly_cleared = bool(match.lesions) and study.triage == "no_findings"
+        return is_wrongly_cleared, _missed(study) + len(match.false_lesions) + 1 - match.dice
+
+    worst = sorted((study for study in studies if study.picture), key=badness, reverse=True)
+    return [
+        Picture(
+            f"{study.name}: {_missed(study)} of {len(study.match.lesions)} missed, "
+            f"{len(study.match.false_lesions)} false, Dice {study.match.dice:.2f}"
+            + (f"; triage {study.triage.replace('_', ' ')}" if study.triage else ""),
+            study.picture,
+        )
+        for study in worst[:GALLERY_SIZE]
+    ]
+
+
+def _missed(study: ScoredStudy) -> int:
+    return sum(not lesion.is_found for lesion in study.match.lesions)
+
+
+def _csv(studies: Sequence[ScoredStudy]) -> dict[str, Csv]:
+    of_study = ("dice", "false_positive_ml", "false_negative_ml", "tlg_g", "found_tlg_g")
+    of_lesion = ("volume_ml", "suv_max", "tlg_g", "is_found", "is_listed", "dice", "found_tlg_g")
+    study_rows = (
+        (
+            *(s.name, s.triage, len(s.match.lesions), _missed(s), len(s.match.false_lesions)),
+            *(getattr(s.match, name) for name in of_study),
+        )
+        for s in studies
+    )
+    lesion_rows = (
+        (study.name, *lesion.centre_lps_mm, *(getattr(lesion, name) for name in of_lesion))
+        for study in studies
+        for lesion in study.match.lesions
+    )
+    return {
+        "studies.csv": (("case", "triage", "lesions", "missed", "false", *of_study), study_rows),
+        "lesions.csv": (("case", "x_mm", "y_mm", "z_mm", *of_lesion), lesion_rows),
+    }

@@ -1,0 +1,132 @@
+"""`photopeak evaluate organs`: Dice and volume, for each organ that the reference has."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from photopeak.cohorts.cases import LabelledCase, each_checked
+from photopeak.cohorts.organ_masks import EITHER_LUNG, organ_truth
+from photopeak.evaluation.gallery import LEGEND, organ_picture
+from photopeak.evaluation.lesion_figures import Figure, summary
+from photopeak.evaluation.lesion_scores import Scoring
+from photopeak.evaluation.outputs import GALLERY_SIZE, keyed, write_outputs
+from photopeak.evaluation.outside_masks import outside_mask
+from photopeak.imaging.geometry import Array, Volume
+from photopeak.imaging.organs import Organ, is_lung
+from photopeak.lung.given_organs import read_organs
+from photopeak.lung.inputs import working_ct
+from photopeak.lung.organ_segmentation import organs_on, segment_organs
+from photopeak.models.store import load_model, read_card
+from photopeak.reporting.document import Picture, Section, Table
+from photopeak.reporting.plots import new_axes, picture_of
+from photopeak.stats.agreement import dice
+
+_ORGANS = ("lungs", *(organ.name.lower() for organ in Organ if organ))
+
+
+@dataclass(frozen=True)
+class ScoredOrgan:
+    case: str
+    patient: str
+    organ: str
+    dice: float
+    volume_ml: float
+    found_ml: float
+    picture: str
+    """Only a case's worst organ has one."""
+
+
+def score_organs(
+    cases: list[LabelledCase], scoring: Scoring, progress: Callable[[str], None] = lambda _: None
+) -> list[ScoredOrgan]:
+    def check(case: LabelledCase) -> None:
+        ct = case.ct().upright()
+        organ_truth(case, ct, scoring.choice.reference)
+        if scoring.masks:
+            _found(case, ct, scoring)
+
+    progress(f"Checking {len(cases)} cases")
+    each_checked(cases, check)
+    scores: list[ScoredOrgan] = []
+    for number, case in enumerate(cases, 1):
+        progress(f"Scoring case {number} of {len(cases)}")
+        scores += _scored(case, scoring)
+    return scores
+
+
+def _found(case: LabelledCase, ct: Volume, scoring: Scoring) -> Array:
+    if scoring.masks:
+        mask = outside_mask(scoring.masks, case, "organs", [ct.grid])
+        return read_organs(mask, ct, "The mask to score")[0]
+    network = load_model("organs", scoring.models).network
+    return organs_on(segment_organs(working_ct(ct), network), ct.grid).array
+
+
+def _scored(case: LabelledCase, scoring: Scoring) -> Iterator[ScoredOrgan]:
+    ct = case.ct().upright()
+    truth, found = (
+        organ_truth(case, ct, scoring.choice.reference).labels.array,
+        _found(case, ct, scoring),
+    )
+
+    def masks(name: str) -> tuple[Array, Array]:
+        if name == "lungs":
+            return is_lung(truth) | (truth == EITHER_LUNG), is_lung(found)
+        return truth == Organ[name.upper()].value, found == Organ[name.upper()].value
+
+    overlaps = {name: dice(*pair) for name in _ORGANS if (pair := masks(name))[0].any()}
+    for name, overlap in overlaps.items():
+        pair, is_worst = masks(name), name == min(overlaps, key=overlaps.__getitem__)
+        volume_ml, found_ml = (np.count_nonzero(mask) * ct.grid.voxel_ml for mask in pair)
+        picture = organ_picture(ct, *pair) if is_worst else ""
+        yield ScoredOrgan(case.name, case.patient, name, overlap, volume_ml, found_ml, picture)
+
+
+def write_organ_report(
+    scores: Sequence[ScoredOrgan], scoring: Scoring, out: Path, warnings: Sequence[str] = ()
+) -> list[Figure]:
+    """Returns each organ's Dice."""
+    groups = {name: some for name in _ORGANS if (some := [s for s in scores if s.organ == name])}
+    dices, errors = [], []
+    for name, some in groups.items():
+        title = name.replace("_", " ").capitalize()
+        dices.append(summary(name, title, [(s.patient, s.dice) for s in some], ".3f"))
+        relative = [(s.patient, s.found_ml / s.volume_ml - 1) for s in some]
+        errors.append(summary(name, title, relative, "+.1%"))
+    rows = [
+        (overlap.name, len(some), overlap.shown, f"{min(s.dice for s in some):.3f}", error.shown)
+        for some, overlap, error in zip(groups.values(), dices, errors, strict=True)
+    ]
+    cases, patients = len({s.case for s in scores}), len({s.patient for s in scores})
+    version = read_card("organs", scoring.models).version
+    subject = f"The masks in {scoring.masks.name}" if scoring.masks else f"Model {version}"
+    about = (
+        f"{subject}, on {cases} CTs of {patients} patients. Brackets hold 95% intervals, where "
+        "there are patients enough. The lungs include their tumours."
+    )
+    table = Table("", ("Organ", "CTs", "Mean Dice", "Lowest", "Mean error of volume"), rows)
+    worst = sorted((s for s in scores if s.picture), key=lambda s: s.dice)[:GALLERY_SIZE]
+    gallery = [Picture(f"{s.case}: {s.organ}, Dice {s.dice:.2f}", s.picture) for s in worst]
+    sections = [
+        Section("The cohort", [about, *warnings]),
+        Section("Overlap", tables=[table], pictures=[_dice_plot(groups)]),
+        Section("The worst cases", [LEGEND], pictures=gallery),
+    ]
+    metrics = {"studies": cases, "patients": patients, "versions": {"organs": version}}
+    metrics |= {"dice": keyed(dices), "volume_error": keyed(errors)}
+    columns = ("case", "organ", "dice", "volume_ml", "found_ml")
+    csv = columns, ([getattr(score, name) for name in columns] for score in scores)
+    write_outputs(out, "organs", sections, metrics, {"organs.csv": csv})
+    return dices
+
+
+def _dice_plot(groups: dict[str, list[ScoredOrgan]]) -> Picture:
+    axes = new_axes("Dice", "", (6, 3.2))
+    for row, some in enumerate(groups.values()):
+        spread = np.linspace(-0.3, 0.3, len(some) + 2)[1:-1]
+        axes.plot([one.dice for one in some], row + spread, ".", color="C0", clip_on=False)
+    axes.set_yticks(range(len(groups)), [name.replace("_", " ") for name in groups])
+    axes.set(xlim=(min(axes.get_xlim()[0], 0.5), 1), ylim=(len(groups) - 0.5, -0.5))
+    return picture_of(axes, "Each CT's Dice")

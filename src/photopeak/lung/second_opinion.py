@@ -1,0 +1,39 @@
+"""What the second reader marks and the 3D findings do not explain."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from photopeak.imaging.geometry import Array
+from photopeak.lung.candidates import Candidate
+from photopeak.lung.chest import Chest, Region
+from photopeak.lung.contrast import above, outline_of, surroundings_suv
+from photopeak.lung.normal_uptake import is_normal_organ, under_diaphragm
+from photopeak.lung.second_reader import Mark
+
+_REASON = "The second reader marks this on the MIP, and nothing found in 3D explains it."
+_SAME_PLACE_MM = 10.0
+_TOP_LEVEL = 0.7
+
+
+def unexplained_marks(chest: Chest, marks: Sequence[Mark], explained: Array) -> list[Candidate]:
+    """`explained` masks the findings so far. An organ's own normal uptake explains a mark too."""
+    foci, taken = [], explained.copy()
+    for mark in marks:
+        box = chest.grid.box(mark.peak_lps_mm - _SAME_PLACE_MM, mark.peak_lps_mm + _SAME_PLACE_MM)
+        near = Region(box, chest.grid.crop(box).distances_mm(mark.peak_lps_mm) <= _SAME_PLACE_MM)
+        if not near.mask.any() or near.of(taken).any():
+            continue
+        outline = _outline(chest, chest.grid.nearest_voxel(mark.peak_lps_mm), near, taken)
+        outline.paint(taken, True)
+        if not is_normal_organ(chest.smoothed, outline, under_diaphragm(chest)):
+            foci.append(Candidate(outline, outline, _REASON))
+    return foci
+
+
+def _outline(chest: Chest, peak: tuple[int, ...], near: Region, taken: Array) -> Region:
+    top = above(chest, peak, _TOP_LEVEL * chest.suv[peak])
+    if top.of(chest.suv).max() > chest.suv[peak]:  # It runs into something hotter.
+        return near.where(np.asarray(chest.suv >= _TOP_LEVEL * chest.suv[peak]))
+    background = surroundings_suv(chest.smoothed, top, bool(chest.lungs[peak]))
+    return outline_of(chest, top, min(background, chest.suv[peak])).where(~taken)
