@@ -41,8 +41,10 @@ class LabelMap:
 
     def numbers(self, scans: Sequence[Grid]) -> Volume:
         volume = read_aligned(self.path, scans)
-        whole = np.rint(volume.array)
-        if not (whole.min() >= 0 and whole.max() < 2**16 and np.allclose(whole, volume.array)):
+        whole = volume.array.round()
+        if not (
+            whole.min() >= 0 and float(whole.max()) < 2**16 and np.allclose(whole, volume.array)
+        ):
             raise RefusalError(
                 f"{self.path.name} is not a label map.", "Its voxels must be whole numbers from 0."
             )

@@ -13,7 +13,7 @@ from photopeak.imaging.masks import components, grown
 from photopeak.imaging.organs import is_lung
 from photopeak.imaging.resampling import resample, resample_labels
 from photopeak.imaging.study import Study
-from photopeak.lung.candidates import TOUCHING_LUNG_MM
+from photopeak.lung.doubts import TOUCHING_LUNG_MM
 
 LESION_NAME = re.compile(
     r"tumou?r|lesion|gtv|mtv|nodule|mass|cancer|carcinoma|neoplas|metasta|primary", re.IGNORECASE

@@ -8,17 +8,12 @@ from photopeak.imaging.geometry import Array
 from photopeak.imaging.masks import components, grown
 from photopeak.imaging.organs import Organ
 from photopeak.lung.chest import Chest, Region, regions
-from photopeak.lung.contrast import is_above_noise, surroundings_suv
+from photopeak.lung.doubts import CERTAIN, MARKED, doubt, is_worth_listing
 from photopeak.lung.outlines import DETECTED, outlined
 from photopeak.lung.watershed import summits_of
 
 HEART_MARGIN_MM = 10.0
-_MARKED, _LIKELY, _CERTAIN = 0.42, 0.65, 0.85
-TOUCHING_LUNG_MM = 8.0
-_FAINTEST_SUV = 1.2
-_AVID_SUV = 2.0
 _WORTH_REVIEW_ML, _MOSTLY = 1.0, 0.8
-_LIVER_LIKE = 1.25
 _ORGAN_NAMES = {
     Organ.HEART: "the heart",
     Organ.AORTA: "the aorta",
@@ -51,14 +46,14 @@ def network_candidates(
     candidates = []
     for whole in regions(tumour & ~removed):
         part = whole.where(living)
-        if _is_worth_listing(chest, part, avid):
-            candidates.append(Candidate(part, whole, _doubt(chest, part, avid, min_volume_ml)))
+        if is_worth_listing(chest, part, avid):
+            candidates.append(Candidate(part, whole, doubt(chest, part, avid, min_volume_ml)))
     for piece in regions(removed):
         # An organ's own uptake peaks in the organ and merely spills over its edge.
         outside_ml = chest.volume_ml(piece.where(~chest.other_organs))
         least_ml = min(_WORTH_REVIEW_ML, _MOSTLY * chest.volume_ml(piece))
         stands_alone = piece.of(own_summit).any() or outside_ml >= least_ml
-        if stands_alone and _is_worth_listing(chest, piece, avid):
+        if stands_alone and is_worth_listing(chest, piece, avid):
             summit = summits_of(np.array([chest.hottest(piece)]), chest.suv, chest.grid)
             organ = _ORGAN_NAMES.get(chest.organs[summit][0], "or beside the heart")
             reason = f"Looks like tumour, but its uptake peaks in {organ}."
@@ -66,29 +61,19 @@ def network_candidates(
     return candidates
 
 
-def _is_worth_listing(chest: Chest, region: Region, avid: Array) -> bool:
-    probability = region.of(avid).max(initial=0)
-    if probability < DETECTED or region.of(chest.suv).max() < _FAINTEST_SUV:
-        return False
-    smooth = chest.smoothed
-    return probability >= _MARKED or is_above_noise(
-        smooth, region.of(smooth.suv).max(), surroundings_suv(smooth, region, in_lung=True)
-    )
-
-
 def _is_blacklisted(
     chest: Chest, avid: Array, living: Array, summits: tuple[Array, ...], marked: Array
 ) -> Array:
     """For each living voxel, given its summit and the numbered marks."""
     marks, in_organ = marked[living], chest.other_organs[summits]
-    in_margin = blacklist(chest)[summits] & (avid[summits] < _MARKED)
+    in_margin = blacklist(chest)[summits] & (avid[summits] < MARKED)
     totals = np.bincount(marks)
     # The margin is there for misplaced myocardium, and the Organ CNN can take a tumour's lobe
     # for the heart or liver beside it. Neither should cut up what is plainly one tumour.
-    is_lobe = (np.bincount(marks, in_organ) < 0.5 * totals)[marks] & (avid[summits] > _MARKED)
+    is_lobe = (np.bincount(marks, in_organ) < 0.5 * totals)[marks] & (avid[summits] > MARKED)
     # A mild tumour against hot myocardium has no summit of its own.
     is_plain = np.bincount(marks, chest.other_organs[living]) < 0.5 * totals
-    is_plain &= np.bincount(marks, avid[living] >= _CERTAIN) > 0
+    is_plain &= np.bincount(marks, avid[living] >= CERTAIN) > 0
     return np.asarray(np.where(in_organ, ~is_lobe, in_margin) & ~is_plain[marks])
 
 
@@ -96,32 +81,3 @@ def blacklist(chest: Chest) -> Array:
     """The paper's: the organs other than the lungs, with the heart grown."""
     margin = grown(chest.organs == Organ.HEART, chest.grid, HEART_MARGIN_MM)
     return np.asarray(chest.other_organs | margin)
-
-
-def _doubt(chest: Chest, region: Region, avid: Array, min_volume_ml: float) -> str:
-    in_range, probability = chest.lungs[region.box[0]].any(), region.of(avid).max()
-    if not in_range or region.of(chest.lung_distance_mm).min() > TOUCHING_LUNG_MM:
-        return "Looks like tumour, but lies outside the lungs."
-    if chest.volume_ml(region) < min_volume_ml:
-        return f"Avid, but under the size limit of {min_volume_ml:g} mL."
-    if probability < _LIKELY:
-        return "The network is unsure whether this is tumour."
-    if region.of(chest.suv).max() < _AVID_SUV:
-        return f"Looks like tumour, but is under SUV {_AVID_SUV:g}."
-    if probability < _CERTAIN and _is_like_liver(chest, region):
-        return "Looks like tumour, but lies against the liver and is no hotter than it."
-    return ""
-
-
-def _upper_quartile(chest: Chest, region: Region) -> float:
-    """Its level of uptake, clear of both the blurred rim and the noisiest voxel."""
-    return float(np.quantile(region.of(chest.suv), 0.75))
-
-
-def _is_like_liver(chest: Chest, region: Region) -> bool:
-    """Breathing moves the liver's dome into the lung, and on CT it resembles a basal tumour."""
-    liver, roomy = chest.organs == Organ.LIVER, chest.around(region, TOUCHING_LUNG_MM)
-    beside = grown(roomy.mask, chest.grid.crop(roomy.box), TOUCHING_LUNG_MM) & liver[roomy.box]
-    return bool(
-        beside.any() and _upper_quartile(chest, region) < _LIVER_LIKE * np.median(chest.suv[liver])
-    )

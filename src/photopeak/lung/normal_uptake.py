@@ -8,6 +8,7 @@ from photopeak.imaging.geometry import Array
 from photopeak.imaging.organs import Organ
 from photopeak.lung.chest import Chest, Region
 
+_BLOOD_LIKE = 1.12
 _GUT_SUV, _GUT_ML = 9.0, 15.0
 _BONE_HU, _FAT_HU = 150, (-200, -40)
 _OWN_UPTAKE = {Organ.VERTEBRAE: (2.2, 10.0), Organ.LIVER: (1.6, 6.0)}
@@ -38,6 +39,16 @@ def is_normal_organ(chest: Chest, outline: Region, abdomen: Array) -> bool:
     is_below = outline.of(abdomen).mean() > 0.6 and chest.organs[summit] != Organ.LIVER
     # A compact focus there may be a nodule at the lung base, displaced by breathing.
     return bool(is_below and peak < _GUT_SUV and chest.volume_ml(outline) > _GUT_ML)
+
+
+def is_like_blood(chest: Chest, region: Region) -> bool:
+    blood = chest.suv[chest.organs == Organ.AORTA]
+    return bool(blood.size and region.of(chest.suv).max() <= _BLOOD_LIKE * np.median(blood))
+
+
+def is_hilar_vessel(chest: Chest, region: Region) -> bool:
+    """Where one enters the lung, it looks like a nodule on both CT and PET."""
+    return is_like_blood(chest, region) and region.of(chest.lungs).mean() < 0.5
 
 
 def brown_fat(chest: Chest, foci: Sequence[Region]) -> list[Region]:

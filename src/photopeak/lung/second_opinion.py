@@ -8,12 +8,12 @@ from photopeak.imaging.geometry import Array
 from photopeak.lung.candidates import Candidate
 from photopeak.lung.chest import Chest, Region
 from photopeak.lung.contrast import above, outline_of, surroundings_suv
-from photopeak.lung.normal_uptake import is_normal_organ, under_diaphragm
+from photopeak.lung.normal_uptake import is_hilar_vessel, is_normal_organ, under_diaphragm
 from photopeak.lung.second_reader import Mark
 
 _REASON = "The second reader marks this on the MIP, and nothing found in 3D explains it."
 _SAME_PLACE_MM = 10.0
-_TOP_LEVEL = 0.7
+_TOP_LEVEL, _OUTSIDE_CONTRAST = 0.7, 2.2
 
 
 def unexplained_marks(chest: Chest, marks: Sequence[Mark], explained: Array) -> list[Candidate]:
@@ -26,9 +26,19 @@ def unexplained_marks(chest: Chest, marks: Sequence[Mark], explained: Array) -> 
             continue
         outline = _outline(chest, chest.grid.nearest_voxel(mark.peak_lps_mm), near, taken)
         outline.paint(taken, True)
-        if not is_normal_organ(chest.smoothed, outline, under_diaphragm(chest)):
+        if not _is_ordinary(chest.smoothed, outline):
             foci.append(Candidate(outline, outline, _REASON))
     return foci
+
+
+def _is_ordinary(chest: Chest, outline: Region) -> bool:
+    """On a MIP, the grain of the mediastinum and the liver can pass for a focus."""
+    if is_normal_organ(chest, outline, under_diaphragm(chest)) or is_hilar_vessel(chest, outline):
+        return True
+    if outline.of(chest.lungs).any():
+        return False
+    background = surroundings_suv(chest, outline, in_lung=False)
+    return bool(outline.of(chest.suv).max() < _OUTSIDE_CONTRAST * background)
 
 
 def _outline(chest: Chest, peak: tuple[int, ...], near: Region, taken: Array) -> Region:
