@@ -10,8 +10,11 @@ from photopeak.analysis import analyse_study
 from photopeak.imaging.geometry import Grid, Volume
 from photopeak.imaging.organs import is_lung
 from photopeak.imaging.study import Slices
+from photopeak.lung.second_reader import Mark
 from photopeak.lung.settings import LesionSettings
+from photopeak.reporting.table import LESION_COLUMNS, lesion_rows
 from photopeak.simulation.body import procedural_body
+from photopeak.simulation.demo import PLANTED
 from photopeak.simulation.insertion import with_balls
 from photopeak.simulation.other_uptake import activate, add_brown_fat
 from photopeak.simulation.physiology import healthy_scene
@@ -78,10 +81,17 @@ def test_lookalikes_are_not_lesions(alter):
 @pytest.mark.parametrize(("diameter_mm", "suv"), [(20, 3), (45, 3), (30, 15)])
 def test_tumours_are_found_and_measured(diameter_mm, suv):
     tumour = Mass((-70, 20, -90), diameter_mm, suv)
-    (lesion,) = analyse_study(scanned(lambda s, rng: s.add_tumour(tumour, rng))).result.lesions
+    study = scanned(lambda scene, rng: scene.add_tumour(tumour, rng))
+    result = analyse_study(study).result
+    (lesion,) = result.lesions
+    # This liver is about SUV 2.6, which puts PERCIST's bar near 4.3.
+    assert lesion.percist_measurable == (suv > 5)
+    assert lesion_rows(result)[0][LESION_COLUMNS.index("percist_measurable")] == (suv > 5)
     assert lesion.side == "right"
     assert (6000 * lesion.volume_ml / np.pi) ** (1 / 3) == pytest.approx(diameter_mm, abs=3)
-    assert lesion.tlg_g == pytest.approx(suv * np.pi / 6 * diameter_mm**3 / 1000, rel=0.2)
+    pet = study.pet
+    inside = pet.grid.distances_mm(np.array(tumour.centre_lps_mm)) < diameter_mm / 2
+    assert lesion.tlg_g == pytest.approx(pet.array[inside].sum() * pet.grid.voxel_ml, rel=0.12)
 
 
 FAULTS = {
@@ -163,3 +173,30 @@ def test_given_organs_replace_the_network_and_are_checked(demo):
     ):
         with pytest.raises(RefusalError, match=cause):
             analyse_study(study, organ_labels=wrong)
+
+
+def test_the_second_reader_lists_what_lies_beyond_the_3d_search(quiet, monkeypatch):
+    armpit = np.array([160.0, 5, -55])
+    pet, _ = with_balls(quiet.pet, quiet.ct, [Mass(tuple(armpit), 18, suv=9)])
+    monkeypatch.setattr("photopeak.analysis.second_reading", lambda *_: [Mark(0.9, armpit)])
+    result = analyse_study(replace(quiet, pet=pet)).result
+    (focus,) = result.findings
+    assert ("second reader" in focus.reason, focus.side, result.triage) == (True, "left", "review")
+    assert focus.peak_lps_mm == pytest.approx(armpit, abs=5)
+
+
+def test_drawn_lesions_replace_the_networks_wherever_they_lie(demo):
+    grid, labels = demo.pet.grid, np.zeros(demo.pet.grid.shape, np.int16)
+    in_mass, in_abdomen = PLANTED[0].centre_lps_mm, np.array([0, 0, -350])
+    for centre, radius_mm in ((in_mass, 25), (in_abdomen, 4), (np.add(in_abdomen, (14, 0, 0)), 4)):
+        labels[grid.distances_mm(np.array(centre)) < radius_mm] = 300
+    drawing = Volume(labels, grid).reoriented_like(Grid(grid.shape, np.eye(4)))
+    analysis = analyse_study(study_of(demo.pet, demo.ct), drawn_lesions=drawing)
+    result = analysis.result
+    assert (len(result.lesions), result.settings.delineation_name) == (2, "edited mask")
+    assert np.array_equal(np.isin(analysis.labels.array, (1, 2)), labels > 0)
+    assert result.totals.tlg_g == pytest.approx(demo.pet.array[labels > 0].sum() * grid.voxel_ml)
+    assert any("leaves it out" in focus.reason for focus in result.review_foci)
+    for wrong, cause in ((shifted(drawing, (3, 0, 0)), "grid"), (demo.pet, "not labels")):
+        with pytest.raises(RefusalError, match=cause):
+            analyse_study(study_of(demo.pet, demo.ct), drawn_lesions=wrong)

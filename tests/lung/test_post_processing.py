@@ -4,9 +4,12 @@ import numpy as np
 import pytest
 
 from photopeak.imaging.organs import Organ
+from photopeak.lung.baselines import papers_post_processing
 from photopeak.lung.candidates import network_candidates
 from photopeak.lung.clear_foci import clear_foci
-from photopeak.lung.warm_nodules import warm_nodules
+from photopeak.lung.records import Reference, References
+from photopeak.lung.second_opinion import unexplained_marks
+from photopeak.lung.second_reader import Mark
 from tests.lung.drawing import GRID, ball, beside, bump, chest_with
 
 NOTHING = np.zeros(GRID.shape, bool)
@@ -40,21 +43,21 @@ def test_a_lobe_that_was_labelled_heart_stays_with_its_tumour():
 def test_what_lies_against_the_liver_must_be_hotter_than_it(suv, is_lesion):
     organs, marked = beside(Organ.LIVER), ball((7, 1, 1), 12)
     (reason,) = reasons(
-        chest_with(np.where(marked, suv, 2.5 * (organs == Organ.LIVER)), organs), marked
+        chest_with(np.where(marked, suv, 2.5 * (organs == Organ.LIVER)), organs), 0.8 * marked
     )
     assert (not reason) == is_lesion
 
 
 def test_an_organs_own_uptake_is_dropped_where_it_spills_into_the_lung():
     chest = chest_with(bump((31, 1, 1), 12, 9), beside(Organ.HEART))
-    assert reasons(chest, ball((19, 1, 1), 6)) == []
+    assert reasons(chest, 0.8 * ball((19, 1, 1), 6)) == []
 
 
 @pytest.mark.parametrize(
     ("organ", "centre_x", "certainty", "reason"),
     [
         (Organ.LIVER, 25, 1.0, "peaks in the liver"),
-        (Organ.HEART, 13, 0.6, "beside the heart"),
+        (Organ.HEART, 13, 0.4, "beside the heart"),
         (Organ.HEART, 13, 1.0, ""),
         (Organ.HEART, 7, 0.6, "unsure"),
         (Organ.NONE, 41, 1.0, "outside the lungs"),
@@ -95,14 +98,53 @@ def test_a_focus_must_stand_out_and_more_so_outside_the_lungs(suv, organs, other
     assert len(clear_foci(chest_with(suv, organs, other_hu), NOTHING)) == count
 
 
-@pytest.mark.parametrize(("blood_suv", "hu", "count"), [(1.1, 30, 1), (1.9, 30, 0), (1.1, -800, 0)])
-def test_a_warm_nodule_needs_a_lump_on_ct_and_more_uptake_than_blood(blood_suv, hu, count):
-    organs = beside(Organ.AORTA)
-    chest = chest_with(
-        np.where(organs == Organ.AORTA, blood_suv, 0.6 + bump((1, 1, 1), 1.7, 4)), organs
+@pytest.mark.parametrize(("noise", "count"), [(0.0, 1), (1.6, 0)])
+def test_a_faint_focus_must_rise_above_the_scans_own_noise(noise, count):
+    grain = noise * np.random.default_rng(0).standard_normal(GRID.shape)
+    assert len(clear_foci(chest_with(0.5 + bump((1, 1, 1), 1.5, 4) + grain), NOTHING)) == count
+
+
+@pytest.mark.parametrize(("marrow_suv", "count"), [(1.0, 1), (5.0, 0)])
+def test_a_vertebra_must_be_hotter_than_the_other_marrow(marrow_suv, count):
+    organs = np.where(ball((31, 1, 1), 8), Organ.VERTEBRAE, beside(Organ.NONE))
+    others = ball((45, -35, -35), 20) | ball((45, 35, 35), 20)
+    organs[others & (organs == Organ.NONE)] = Organ.VERTEBRAE
+    suv = np.where(organs == Organ.VERTEBRAE, marrow_suv, 0.5)
+    suv[ball((31, 1, 1), 8)] = 7
+    assert len(clear_foci(chest_with(suv, organs), NOTHING)) == count
+
+
+@pytest.mark.parametrize(
+    ("organ", "height", "explained", "count"),
+    [
+        (Organ.NONE, 3.5, NOTHING, 1),
+        (Organ.NONE, 3.5, ball((35, 1, 1), 4), 0),
+        (Organ.NONE, 0.6, NOTHING, 0),
+        (Organ.HEART, 9, NOTHING, 0),
+    ],
+    ids=["mild node", "already listed", "grain", "myocardium"],
+)
+def test_the_second_readers_mark_is_listed_unless_explained(organ, height, explained, count):
+    chest = chest_with(1 + bump((35, 1, 1), height, 5), beside(organ))
+    assert len(unexplained_marks(chest, [Mark(0.9, np.array([35.0, 1, 1]))], explained)) == count
+
+
+@pytest.mark.parametrize(
+    ("centre_x", "radius", "is_kept"), [(-9, 9, True), (-9, 5, False), (13, 9, False)]
+)
+def test_the_papers_rules_drop_the_small_and_what_peaks_by_the_heart(centre_x, radius, is_kept):
+    chest = chest_with(bump((centre_x, 1, 1), 9, 7), beside(Organ.HEART))
+    assert papers_post_processing(chest, 1.0 * ball((centre_x, 1, 1), radius)).any() == is_kept
+
+
+def test_percist_measurability():
+    liver, blood = (
+        Reference(suv_mean=mean, suv_sd=0.25, centre_lps_mm=(0, 0, 0)) for mean in (2, 1)
     )
-    chest.hu[ball((1, 1, 1), 5)] = hu
-    assert len(warm_nodules(chest, NOTHING)) == count
+    both = References(liver=liver, blood_pool=blood)
+    assert [both.is_measurable(peak) for peak in (3.49, 3.5)] == [False, True]
+    assert References(liver=None, blood_pool=blood).percist_threshold_suv == 2.5
+    assert References(liver=None, blood_pool=None).is_measurable(9) is None
 
 
 def test_a_lesion_is_not_listed_again():

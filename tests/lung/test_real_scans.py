@@ -18,13 +18,10 @@ from photopeak.models.store import load_model
 from photopeak.simulation.fields import random_point
 from photopeak.simulation.insertion import with_balls
 from photopeak.simulation.scene import Mass
+from photopeak.stats.agreement import dice
 from tests.support import run
 
 MASS_MM, UPPER_FOCUS_MM = (-40, -26, -99), (-12, -40, 19)
-
-
-def dice(first, second):
-    return 2 * (first & second).sum() / (first.sum() + second.sum())
 
 
 def near(findings, point_mm, within_mm=12):
@@ -62,7 +59,7 @@ def test_the_mass_matches_its_independent_measurement(real_analysis, reference):
 
 def test_lung_dice_on_the_real_study(real_analysis, reference):
     found = organs_on(real_analysis.organs, reference.grid).array
-    assert dice(is_lung(found), reference.array > 0) >= 0.94
+    assert dice(is_lung(found), reference.array > 0) >= 0.96
 
 
 def test_organ_dice_on_a_diagnostic_ct(data, tmp_path):
@@ -77,9 +74,9 @@ def test_organ_dice_on_a_diagnostic_ct(data, tmp_path):
         numbers = [n for n, name in case.label_names.items() if all(w in name for w in words)]
         return np.isin(case.labels.array, numbers)
 
-    assert dice(found == Organ.RIGHT_LUNG, named("lung", "right")) >= 0.94
-    assert dice(found == Organ.LEFT_LUNG, named("lung", "left")) >= 0.94
-    assert dice(found == Organ.HEART, named("heart")) >= 0.80
+    assert dice(found == Organ.RIGHT_LUNG, named("lung", "right")) >= 0.96
+    assert dice(found == Organ.LEFT_LUNG, named("lung", "left")) >= 0.96
+    assert dice(found == Organ.HEART, named("heart")) >= 0.85
     organs, numbering = given_organs(case.labels, case.ct)
     assert numbering == "TotalSegmentator 2"
     assert np.array_equal(organs.array == Organ.VERTEBRAE, named("vertebrae"))

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from photopeak.cohorts.shapes import shape_files
 from photopeak.imaging.geometry import Grid, Volume
 from photopeak.imaging.masks import centroid_mm
 from photopeak.imaging.organs import Organ, is_lung
@@ -12,7 +13,9 @@ from photopeak.simulation.patients import random_patient
 from photopeak.simulation.physiology import healthy_scene
 from photopeak.simulation.scanner import Scanner, scan
 from photopeak.simulation.scene import Mass
+from photopeak.simulation.shapes import shape_of
 from photopeak.simulation.tissues import Tissue, tissue_named
+from photopeak.simulation.trial import trial_study
 
 BALL_ML = np.pi / 6 * 3**3
 
@@ -41,6 +44,35 @@ def test_the_truth_has_the_tumours_volume_and_moves_with_the_pet(body):
         (images.pet.array > 12, images.pet.grid),
     ):
         assert centroid_mm(mask, grid) == pytest.approx([-64, 17, -87], abs=1)
+
+
+@pytest.fixture(scope="module")
+def brick():
+    grid = Grid.axial((0, 0, 0), (100, 100, 100), (4, 4, 2.5))
+    mask = np.zeros(grid.shape, bool)
+    mask[4:12, 4:9, 4:19] = True  # 20 x 20 x 60 mm
+    return shape_of(Volume(mask, grid))
+
+
+def test_a_real_shape_keeps_its_proportions_at_the_volume_asked_for(body, brick):
+    rng = np.random.default_rng(0)
+    scene = healthy_scene(body, rng)
+    scene.add_tumour(Mass((-70, 20, -90), 30, suv=9, shape=brick), rng)
+    assert scene.avid.sum() * scene.grid.voxel_ml == pytest.approx(BALL_ML, rel=0.08)
+    spreads = np.sqrt(np.linalg.eigvalsh(np.cov(np.nonzero(scene.avid > 0.5))))
+    assert spreads[2] / spreads[0] == pytest.approx(3, rel=0.12)
+
+
+def test_a_third_of_a_trial_is_negative(body, brick):
+    negative, diseased = (trial_study(index, [body], [brick], seed=0) for index in (3, 4))
+    assert not negative.mask.array.any()
+    assert diseased.pet.array[diseased.mask.array > 0].mean() > 2
+    assert len(diseased.lesions) >= 1
+
+
+def test_no_patients_tumour_shapes_are_in_two_parts(data):
+    parts = [shape_files(data, part) for part in ("training", "development", "test")]
+    assert len({path for part in parts for path in part}) == sum(map(len, parts)) == 336
 
 
 def test_an_inserted_ball_adds_its_activity():

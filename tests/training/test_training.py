@@ -1,13 +1,17 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from photopeak import RefusalError
-from photopeak.imaging.nifti import write_nifti
+from photopeak.imaging.geometry import Grid, Volume
 from photopeak.imaging.organs import Organ
+from photopeak.lung.inputs import chest_grid
 from photopeak.models.store import load_model
+from photopeak.training.examples import Example, lesion_example
 from photopeak.training.recipes import RECIPES
+from tests.cohorts.phantoms import write_folder
 from tests.support import run
 
 torch = pytest.importorskip("torch", reason="the train extra is not installed")
@@ -15,34 +19,55 @@ torch = pytest.importorskip("torch", reason="the train extra is not installed")
 from safetensors.torch import load_file  # noqa: E402
 
 from photopeak.training import loop  # noqa: E402
+from photopeak.training.nadam import NesterovAdam  # noqa: E402
 from photopeak.training.network import UNet  # noqa: E402
-from photopeak.training.train import train  # noqa: E402
+from photopeak.training.pool import Pool  # noqa: E402
+from photopeak.training.schedule import Schedule  # noqa: E402
+from photopeak.training.train import Request, train  # noqa: E402
 
+PAPER = RECIPES["lesions"]["paper"]
 TINY = {
     "widths": (8, 8, 16, 16),
     "steps": 70,
     "patch_shapes": ((24, 24, 32),),
     "steps_per_scan": 50,
+    "scans_kept": 3,
     "procedural_bodies": 1,
     "learning_rate": 0.01,
 }
 
 
 @pytest.fixture(scope="module")
-def cases(demo, tmp_path_factory):
-    root = tmp_path_factory.mktemp("cases")
-    for name, file, volume in (("mapped", "labels", demo.organs), ("unlabelled", "ct", demo.ct)):
-        (root / name).mkdir()
-        write_nifti(volume, root / name / f"{file}.nii.gz")
+def anatomies(demo, tmp_path_factory):
+    root = tmp_path_factory.mktemp("anatomies")
+    write_folder(root / "mapped", labels=demo.organs)
+    write_folder(root / "unlabelled", ct=demo.ct)
     (root / "mapped" / "labels.json").write_text(json.dumps({o.value: o.name for o in Organ}))
     return root
 
 
+@pytest.fixture(scope="module")
+def files(demo):
+    mask = demo.avid.with_array((demo.avid.array > 0.5).astype(np.uint8))
+    return {"SUV": demo.pet, "CT": demo.ct, "SEG": mask, "organs": demo.organs}
+
+
+@pytest.fixture(scope="module")
+def cohort(files, tmp_path_factory):
+    root = tmp_path_factory.mktemp("cohort")
+    for name in ("a/1", "a/2", "b/1"):
+        write_folder(root / name, **files)
+    return root
+
+
 @pytest.mark.parametrize(("task", "channels", "classes"), [("organs", 2, 7), ("lesions", 8, 3)])
-def test_a_run_learns_resumes_and_exports(cases, tmp_path, monkeypatch, task, channels, classes):
+def test_a_run_learns_resumes_and_exports(
+    anatomies, tmp_path, monkeypatch, task, channels, classes
+):
     late = {"self_training_from": (0.9,)} if task == "organs" else {}
-    recipe, losses = RECIPES[task].model_copy(update=TINY | late), {}
-    monkeypatch.setattr(loop, "_CHECKPOINT_EVERY", 10)
+    recipe, losses = RECIPES[task]["cpu"].changed(**TINY | late), {}
+    request = Request(task, anatomies, tmp_path, recipe, workers=int(task == "organs"))
+    monkeypatch.setattr(loop, "_CHECKPOINT_EVERY_S", 0)
 
     def interrupt(step, loss):
         losses[step] = loss
@@ -50,15 +75,13 @@ def test_a_run_learns_resumes_and_exports(cases, tmp_path, monkeypatch, task, ch
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        train(task, cases, tmp_path, recipe, report=interrupt)
-    with pytest.raises(RefusalError, match="other settings"):
-        train(task, cases, tmp_path, recipe, seed=1)
+        train(request, interrupt)
     resumed = {}
-    card = train(task, cases, tmp_path, recipe, report=resumed.__setitem__)
-    assert list(resumed) == list(range(21, 71))
+    card = train(request, resumed.__setitem__)
+    assert list(resumed) == list(range(26, 71))
     assert np.mean(list(resumed.values())[-15:]) < 0.8 * np.mean(list(losses.values())[:5])
 
-    model, network = load_model(task, tmp_path), UNet(channels, classes, recipe.widths)
+    model, network = load_model(task, tmp_path), UNet(channels, classes, recipe.widths, recipe.leak)
     assert model.card.sha256 == card.sha256
     network.load_state_dict(load_file(tmp_path / f"{task}.checkpoint.safetensors"), strict=False)
     odd_size = np.random.default_rng(0).random((channels, 7, 21, 50), np.float32)
@@ -67,21 +90,135 @@ def test_a_run_learns_resumes_and_exports(cases, tmp_path, monkeypatch, task, ch
     )
 
 
-def test_a_run_can_start_from_an_earlier_one(cases, tmp_path):
-    recipe = RECIPES["organs"].model_copy(update=TINY | {"steps": 1})
-    train("organs", cases, tmp_path / "a", recipe)
-    train("organs", cases, tmp_path / "b", recipe, seed=5, start_from=tmp_path / "a")
-    first, second = (load_file(tmp_path / f"{n}/organs.checkpoint.safetensors") for n in "ab")
-    assert (first["stem.0.weight"] - second["stem.0.weight"]).abs().max() < 0.01
+def test_the_papers_recipe_learns_a_cohort_at_reduced_size(cohort, tmp_path):
+    small = {"steps": 90, "batch_size": 4, "patch_shapes": ((16, 24, 24),), "mining_cycles": 2}
+    small |= {"spacing_mm": (5, 5, 4), "steps_per_epoch": 10, "learning_rate": 0.003}
+    request = Request("lesions", cohort, tmp_path, PAPER.changed(**TINY | small))
+    card = train(request)
+    assert card.cases["a/1"] == card.cases["a/2"] != card.cases["b/1"]
+    with pytest.raises(RefusalError, match="other settings"):
+        train(replace(request, seed=1))
+
+    options = ("--models", tmp_path, "--out", tmp_path / "report", "--held-out")
+    assert run("evaluate", "lesions", cohort, *options).status == 0
+    metrics = json.loads((tmp_path / "report/metrics.json").read_text())
+    assert metrics["studies"] == list(card.cases.values()).count("validation")
+    assert metrics["methods"]["The paper's post-processing"]["sensitivity"]["value"] >= 0.5
 
 
-def test_a_perfect_prediction_costs_nothing():
-    truth = torch.eye(3)[torch.arange(64) % 3].T.reshape(1, 3, 4, 4, 4)
-    assert loop.segmentation_loss(50 * truth, truth).item() == pytest.approx(0, abs=1e-6)
-    assert loop.segmentation_loss(-50 * truth, truth).item() > 1
+def test_a_run_can_start_from_the_bundled_weights_and_keeps_its_cache(cohort, tmp_path):
+    options = ("--steps", 1, "--start-from", "bundled", "--set", "patch_shapes=[[16,16,16]]")
+    options += ("--exclude", "a/1", "--exclude", "a/2", "--recipe", "cpu", "--out", tmp_path)
+    assert run("train", "organs", cohort, *options).status == 0
+    channels = np.random.default_rng(0).random((2, 16, 16, 16), np.float32)
+    bundled, tuned = (load_model("organs", folder).network(channels) for folder in (None, tmp_path))
+    np.testing.assert_allclose(tuned, bundled, atol=0.1)
+    (cached,) = tmp_path.glob("cache/*/ct.nii.gz")
+    assert cached.stat().st_size < (cohort / "b/1/CT.nii.gz").stat().st_size
 
 
-def test_bad_training_data_is_refused(cases, tmp_path):
-    for arguments, cause in (([tmp_path], "no cases"), ([cases, "--exclude", "typo"], "typo")):
-        done = run("train", "organs", *arguments, "--out", tmp_path)
-        assert (done.status, cause in done.err) == (2, True)
+def test_bad_masks_are_named_before_training_starts(files, tmp_path):
+    mask = files["SEG"]
+    write_folder(tmp_path / "data/empty", **files | {"SEG": mask.with_array(mask.array * 0)})
+    write_folder(
+        tmp_path / "data/flipped", **files | {"SEG": mask.with_array(mask.array[..., ::-1])}
+    )
+    write_folder(tmp_path / "data/missing", SUV=files["SUV"], CT=files["CT"])
+    done = run("train", "lesions", tmp_path / "data", "--out", tmp_path / "out")
+    assert done.status == 2
+    for fault in (
+        "[empty] Its mask is empty",
+        "[flipped] Its mask lies on no",
+        "[missing] Its mask",
+    ):
+        assert fault in done.err
+    assert not list(tmp_path.glob("out/*.safetensors"))
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (["--exclude", "typo"], "typo"),
+        (["--recipe", "best"], "not a recipe"),
+        (["--set", "batch_size=0"], "batch_size"),
+        (["--set", "colour=red"], "colour"),
+        (["--start-from", "nowhere"], "nowhere"),
+    ],
+)
+def test_bad_options_are_refused(anatomies, tmp_path, options, cause):
+    done = run("train", "organs", anatomies, *options, "--out", tmp_path)
+    assert (done.status, cause in done.err) == (2, True)
+
+
+def test_a_folder_without_cases_is_refused(tmp_path):
+    done = run("train", "organs", tmp_path, "--out", tmp_path)
+    assert (done.status, "no cases" in done.err) == (2, True)
+
+
+def test_the_papers_numbers():
+    assert (PAPER.learning_rate, PAPER.batch_size, PAPER.steps_per_epoch) == (1e-4, 75, 500)
+    assert PAPER.steps == PAPER.mining_cycles * 50 * PAPER.steps_per_epoch
+    assert (PAPER.patch_shapes, PAPER.revisions[:2]) == (((72, 136, 136),), [0.1, 0.2])
+
+
+def test_the_margin_around_a_lesion_counts_for_nothing():
+    grid = Grid.axial((-40, -40, -40), (40, 40, 40), 2)
+    organs, recipe = (
+        Volume(np.ones(grid.shape, np.uint8), grid),
+        PAPER.changed(spacing_mm=(2, 2, 2)),
+    )
+    ball = Volume(grid.distances_mm(np.zeros(3)) < 12, grid)
+    example = lesion_example((ball, ball, organs), ball, None, recipe)
+    apart = chest_grid(organs, 2).distances_mm(np.zeros(3))
+    assert not example.weights[(apart > 12) & (apart < 20.5)].any()
+    assert example.weights[(apart < 12) | (apart > 22)].all()
+
+    truth, weights = (torch.from_numpy(a)[None] for a in (example.truth, example.weights[None]))
+    generous = torch.from_numpy(np.stack([apart >= 18, apart < 18, apart < 0]))[None] * 50.0
+    assert loop.segmentation_loss(generous, truth, weights, recipe) == pytest.approx(0, abs=1e-6)
+    even = loop.segmentation_loss(0 * generous, truth, weights, recipe)
+    assert even == pytest.approx(np.log(3))
+
+
+def test_a_tenth_of_the_patches_are_centred_on_false_positives():
+    channel = np.zeros((1, 40, 40, 40), np.float32)
+    channel[0, 30, 9, 21] = 1
+    truth = np.stack([np.ones_like(channel[0]), channel[0] * 0])
+
+    class Source:
+        def example(self, _rng):
+            return Example(channel, truth, truth[0], np.empty((0, 3)))
+
+    recipe = PAPER.changed(batch_size=1000, patch_shapes=((8, 8, 8),))
+    pool = Pool(Source(), recipe, 0, 0, torch.device("cpu"))
+    pool.mine_with(lambda channels: 1 - channels, 1)
+    centres = [float(patch[0, 4, 4, 4]) for patch in pool.batch(0, np.random.default_rng(0))]
+    assert np.mean(centres) == pytest.approx(0.1, abs=0.025)
+
+
+def test_the_rate_falls_on_a_plateau_and_starts_afresh_with_each_cycle():
+    schedule, rates = Schedule(PAPER.changed(plateau_epochs=2)), []
+    for loss in (3, 2, 2, 2, 1, 1, 1):
+        schedule.end_epoch(loss)
+        rates.append(schedule.rate(0) / 1e-4)
+    assert rates == [1, 1, 1, 0.5, 0.5, 0.5, 0.25]
+    assert [schedule.begin_revision(step) for step in (24_999, 25_000, 25_001)] == [
+        False,
+        True,
+        False,
+    ]
+    assert schedule.rate(25_000) == 1e-4
+
+
+def test_nesterov_adam_steps_as_pytorchs_does():
+    ours, theirs = torch.nn.Linear(3, 1), torch.nn.Linear(3, 1)
+    theirs.load_state_dict(ours.state_dict())
+    optimiser, peer = NesterovAdam(ours), torch.optim.NAdam(theirs.parameters(), 0.1)
+    for number in range(1, 4):
+        for network in (ours, theirs):
+            network(torch.ones(3)).square().sum().backward()
+        optimiser.step(0.1, number)
+        peer.step()
+        peer.zero_grad()
+    assert torch.equal(ours.weight, theirs.weight)
+    assert optimiser.state["step.weight"] == 3

@@ -1,0 +1,131 @@
+"""`photopeak evaluate`, on boxes whose figures can be worked out by hand."""
+
+import csv
+import json
+
+import numpy as np
+import pytest
+
+from photopeak.evaluation.matching import Marks, match
+from photopeak.imaging.geometry import Volume
+from photopeak.imaging.organs import Organ
+from tests.cohorts.phantoms import (
+    FIRST,
+    GRID,
+    SECOND,
+    THIRD,
+    VOXEL_ML,
+    images_with,
+    mask_of,
+    write_autopet,
+    write_folder,
+)
+from tests.support import run
+
+HALF_OF_FIRST = np.s_[4:6, 4:8, 4:8]
+
+
+def evaluate(task, data, out, *options):
+    done = run("evaluate", task, data, "--out", out, *options)
+    assert done.status == 0, done.err
+    return json.loads((out / "metrics.json").read_text())
+
+
+def values(figures):
+    return {key: figure and figure["value"] for key, figure in figures.items()}
+
+
+@pytest.fixture(scope="module")
+def cohort(tmp_path_factory):
+    """Three lesions, of 8, 1 and 3.4 mL. The tool finds half, none and all, and one more."""
+    root = tmp_path_factory.mktemp("cohort")
+    write_autopet(root / "data/a", FIRST, SECOND, SEG_B=mask_of(FIRST, THIRD))
+    write_autopet(root / "data/=b", THIRD, SEG_B=mask_of(THIRD))
+    for name in "cd":
+        write_autopet(root / "data" / name, FIRST, SEG=mask_of())
+    marks = {"a": [HALF_OF_FIRST], "=b": [THIRD], "c": [SECOND], "d": []}
+    write_folder(root / "tool", **{name: mask_of(*boxes) for name, boxes in marks.items()})
+    return root
+
+
+def test_another_tools_masks(cohort, tmp_path):
+    metrics = evaluate(
+        "lesions", cohort / "data", tmp_path, "--masks", cohort / "tool", "--all-lesions"
+    )
+    expected = {
+        "sensitivity": 2 / 3,
+        "false_lesions_per_study": 1 / 4,
+        "ppv": 2 / 3,
+        "npv": 1,
+        "dice": (2 * 32 / (72 + 32) + 1) / 2,
+        "lesion_dice": (2 / 3 + 0 + 1) / 3,
+        "false_positive_ml": 1 / 4,
+        "false_negative_ml": 1 / 2,
+        "lesion_tlg_bias_g": (-40 - 10 + 0) / 3,
+        "study_tlg_bias_g": -50 / 2,
+        "tlg_error": 0.5,
+    }
+    figures = metrics["methods"]["The masks"]
+    assert {key: figures[key]["value"] for key in expected} == pytest.approx(expected)
+    assert figures["sensitivity"]["low"] < 0.25
+    assert values(metrics["by_size"]["5 to 20 mL"])["sensitivity"] == 1
+    assert values(metrics["froc"])["0.125"] == pytest.approx(2 / 3)
+    pair = metrics["pairwise_dice"]["reference and B"]["value"]
+    assert pair == pytest.approx((2 * 64 / (72 + 91) + 1) / 2)
+
+    with (tmp_path / "studies.csv").open() as file:
+        assert [row["case"] for row in csv.DictReader(file)] == ["'=b", "a", "c", "d"]
+    page = (tmp_path / "evaluation.html").read_text()
+    assert "<td>2</td><td>2</td><td>2</td><td>2</td><td>2 of 2" in page
+    assert "<td>1</td><td>2</td><td>1</td><td>1</td><td>0 of 2" in page
+    assert "a: 1 of 2 missed, 0 false" in page
+
+
+def test_a_missing_mask_and_a_used_folder_are_refused(cohort, tmp_path):
+    done = run("evaluate", "lesions", cohort / "data", "--out", tmp_path, "--masks", tmp_path)
+    assert (done.status, "[a] The mask to score is missing" in done.err) == (2, True)
+    (tmp_path / "lesions.csv").write_text("from analyze")
+    done = run("evaluate", "lesions", cohort / "data", "--out", tmp_path)
+    assert (done.status, (tmp_path / "lesions.csv").read_text()) == (2, "from analyze")
+
+
+def test_one_mark_on_two_lesions_is_shared_out():
+    truth = mask_of(np.s_[2:4, 2:4, 2:4], np.s_[2:4, 2:4, 8:10]).array > 0
+    pet, found = images_with()[0], mask_of(np.s_[2:4, 2:4, 2:10]).array > 0
+    lesions = match(truth, Marks.of_mask(found, pet.array), pet).lesions
+    assert [one.found_tlg_g for one in lesions] == pytest.approx([16 * VOXEL_ML] * 2)
+
+
+def test_a_focus_for_review_is_listed_but_not_found():
+    labels = mask_of(FIRST).array + 2 * mask_of(SECOND).array
+    marks = Marks(labels, np.array([-np.inf, 1.9, 0.5]), lesions=1)
+    scored = match(mask_of(SECOND).array > 0, marks, Volume(np.ones(GRID.shape), GRID))
+    assert [(one.is_found, one.is_listed) for one in scored.lesions] == [(False, True)]
+    assert len(scored.false_lesions) == 1
+
+
+def test_the_bundled_models_on_the_demo(demo, tmp_path):
+    lesions = demo.avid.array > 0.5
+    lesions[2:6, 50:54, 80:84] = True  # in the abdomen
+    mask = demo.avid.with_array(lesions.astype(np.uint8))
+    write_folder(tmp_path / "data/demo", SUV=demo.pet, CT=demo.ct, SEG=mask, organs=demo.organs)
+    metrics = evaluate("lesions", tmp_path / "data", tmp_path / "lesions")
+    ours = values(metrics["methods"]["Photopeak"])
+    assert (metrics["lesions"], ours["sensitivity"], ours["false_lesions_per_study"]) == (2, 1, 0)
+    assert ours["lesion_dice"] > 0.85
+    assert len(metrics["methods"]) == 3
+    assert "1 more reference lesions" in (tmp_path / "lesions/evaluation.html").read_text()
+    overlaps = values(evaluate("organs", tmp_path / "data", tmp_path / "organs")["dice"])
+    assert min(overlaps["lungs"], overlaps["heart"]) > 0.9
+
+
+def test_another_tools_organs(demo, tmp_path):
+    theirs = demo.organs.array.copy()
+    heart = np.flatnonzero(theirs == Organ.HEART)
+    theirs.flat[heart[: len(heart) // 2]] = Organ.NONE
+    write_folder(tmp_path / "data/demo", CT=demo.ct, organs=demo.organs)
+    write_folder(tmp_path / "tool", demo=demo.organs.with_array(theirs))
+    metrics = evaluate("organs", tmp_path / "data", tmp_path / "out", "--masks", tmp_path / "tool")
+    assert values(metrics["dice"])["heart"] == pytest.approx(2 / 3, abs=1e-3)
+    assert values(metrics["volume_error"])["heart"] == pytest.approx(-0.5, abs=1e-3)
+    assert values(metrics["dice"])["lungs"] == 1
