@@ -22,7 +22,11 @@ def verdict(reviewed: Reviewed) -> str:
     ]
     if reviewed.open_foci:
         parts.append(f"{_counted(len(reviewed.open_foci), 'focus', 'foci')} to review")
-    return ", ".join(parts) or "A lung lesion cannot be ruled out"
+    if parts:
+        return ", ".join(parts)
+    if reviewed.automatic.cautions:
+        return "A lung lesion cannot be ruled out"
+    return "No lung lesion was detected, but the identity check raised an alert"
 
 
 def title(finding: Finding) -> str:
