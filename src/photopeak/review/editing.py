@@ -44,7 +44,9 @@ class Editor:
 
     def add(self, point_mm: Array, site: Site | None = None) -> Review:
         number = 1 + max((finding.id for finding in self.reviewed.findings), default=0)
-        drawing, likely_site = self.canvas.draw(self.review, number, point_mm)
+        drawing, likely_site = self.canvas.draw(
+            self.review, number, point_mm, self.result.references
+        )
         return self._with_decision(
             number, verdict="accepted", site=site or likely_site, added=drawing
         )

@@ -7,6 +7,7 @@ from pydicom.sr.codedict import codes
 from pydicom.sr.coding import Code
 
 from photopeak.imaging.geometry import Array, Volume
+from photopeak.lung.settings import EDITED
 from photopeak.reporting import review_wording
 from photopeak.review.reviewed import Finding, Reviewed
 
@@ -41,7 +42,8 @@ class Segment:
 
     @property
     def algorithm_type(self) -> str:
-        return "SEMIAUTOMATIC" if self.finding.threshold else "AUTOMATIC"
+        is_guided = self.finding.threshold or self.finding.method == EDITED
+        return "SEMIAUTOMATIC" if is_guided else "AUTOMATIC"
 
 
 def segments_of(reviewed: Reviewed, labels: Volume) -> list[Segment]:

@@ -59,7 +59,8 @@ function findingCard(finding, isSelected, isOpen, actions) {
   }[verdict] ?? (isFocus ? "To review" : "Proposed");
   const title = element("h3", {}, `${id}. ${isFocus ? "Focus" : TITLES[finding.site]}, ${measured.side}`);
   const values = ["suv_max", "suv_peak", "suv_mean", "volume_ml", "tlg_g"].map((name) => fixed(measured[name]));
-  const size = `${measured.size_mm.map(Math.round).join(" × ")} mm, ${finding.method}`;
+  const percist = measured.percist_measurable === false ? "; not measurable by PERCIST" : "";
+  const size = `${measured.size_mm.map(Math.round).join(" × ")} mm, ${finding.method}${percist}`;
   const before = finding.threshold && automatic &&
     `Automatic: ${fixed(automatic.volume_ml)} mL, TLG ${fixed(automatic.tlg_g)} g`;
   const onclick = ({ target }) => target.closest(".controls") || actions.select(id);
