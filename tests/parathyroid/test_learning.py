@@ -1,0 +1,60 @@
+import json
+import random
+
+import numpy as np
+import pytest
+
+from benchmarks.parathyroid import against_plain_cart, recovers
+from photopeak.errors import RefusalError
+from photopeak.parathyroid.cohort.cases import Cases
+from photopeak.parathyroid.learning.design import Design
+from photopeak.parathyroid.scans import GLANDS
+from photopeak.parathyroid.simulation import HEADER, simulated_rows
+from photopeak.tables import write_table
+from photopeak.workflow.parathyroid import score_parathyroid
+from photopeak.workflow.parathyroid_cohort import learn_parathyroid_tree
+from tests.support import run
+
+
+def test_the_published_tree_is_recovered_from_4000_patients(tmp_path):
+    assert recovers(tmp_path, seed=0)
+
+
+def test_three_variables_hold_their_own_against_a_plain_cart():
+    ours, plain = against_plain_cart("breast_cancer", splits=2)
+    assert ours > plain - 0.02
+
+
+def test_folds_keep_each_patient_whole():
+    rows = np.arange(120)
+    folds = Design.of(Cases(rows // 4, rows % 3 == 0, {"x": rows * 1.0})).folds(seed=0)
+    assert not any(set(training.patient) & set(held.patient) for training, held in folds)
+    assert sum(len(held.patient) for _, held in folds) == 120
+
+
+def test_the_latest_patients_are_held_out_and_weights_never_score(tmp_path):
+    rng, rows = random.Random(0), []
+    for number, row in enumerate(simulated_rows(400, seed=1)):
+        weights = [rng.uniform(100, 900) if gland in row[-1] else None for gland in GLANDS]
+        rows.append((*row[:2], 80 if number >= 280 else 50, *row[3:], *weights))
+    rng.shuffle(rows)
+    table, out = tmp_path / "t.csv", tmp_path / "out"
+    write_table(table, [*HEADER, *(f"weight {gland} (mg)" for gland in GLANDS)], rows)
+    done = run("parathyroid", "learn", table, "--out", out, "--split=chronological", "--complex")
+    assert done.status == 0
+    summary = json.loads((out / "learning.json").read_text())
+    assert summary["held_out"]["ages"]["all"]["least"] == 80
+    assert next(iter(summary["complex_importances"])) == "weight_mg"
+    for mibi in ("RL", "not-done"):
+        glands = score_parathyroid(
+            "11 mg/dL", "90 pg/mL", "RL", mibi, tree=out / "tree.json"
+        ).glands
+        assert glands["right-lower"].probability > 0.8 > 0.3 > glands["left-upper"].probability
+    again = run("parathyroid", "cohort", table, "--tree", out / "tree.json", "--out", out / "c")
+    assert "AUC 0.9" in again.out
+
+
+def test_too_few_patients_are_refused(tmp_path):
+    write_table(tmp_path / "t.csv", HEADER, simulated_rows(20, seed=0))
+    with pytest.raises(RefusalError, match="at least 40"):
+        learn_parathyroid_tree(tmp_path / "t.csv")

@@ -1,0 +1,132 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+from photopeak.errors import RefusalError
+from photopeak.parathyroid.rule import load_rule, published_rule
+from photopeak.workflow.parathyroid import meets_miami_criterion, score_parathyroid
+from tests.support import run
+
+USUAL = {"calcium": "10.7 mg/dL", "pth": "91.3 pg/mL", "ct": "right-lower", "mibi": "negative"}
+ARGUMENTS = ["parathyroid", "score", *(f"--{name}={value}" for name, value in USUAL.items())]
+
+
+def score(**changes):
+    return score_parathyroid(**USUAL | changes)
+
+
+@pytest.mark.parametrize(
+    ("ct", "mibi", "seen", "unseen_by_band"),
+    [
+        ("right-lower", "RL", 0.97, (0.194, 0.08, 0.038)),
+        ("negative", "Right inferior", 0.75, (0.194, 0.08, 0.038)),
+        ("right-lower", "not-done", 57 / 64, (7 / 29, 8 / 78, 5 / 61)),
+        ("not-done", "right-lower", 51 / 53, (12 / 36, 10 / 81, 4 / 62)),
+    ],
+)
+def test_the_papers_probabilities_with_ties_in_the_lower_band(ct, mibi, seen, unseen_by_band):
+    labs = [("10.4", "65"), ("13.6", "95"), ("13.6", "95.1")]  # 676, 1292 and just above
+    for (calcium, pth), unseen in zip(labs, unseen_by_band, strict=True):
+        glands = score(calcium=f"{calcium} mg/dL", pth=f"{pth} pg/mL", ct=ct, mibi=mibi).glands
+        found = [gland.probability for gland in glands.values()]
+        assert found == pytest.approx([unseen, seen, unseen, unseen], abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"calcium": "10.7"}, "no unit"),
+        ({"calcium": "1.3 mmol/L"}, "ionised"),
+        ({"calcium": "10.7 mmol/L"}, "over 5"),
+        ({"pth": "91 mg/dL"}, "cannot be in"),
+        ({"pth": "1,234 pg/mL"}, "ambiguous"),
+        ({"ct": "not-done", "mibi": "not-done"}, "Neither"),
+        ({"ct": ""}, "names no gland"),
+        ({"context": "cat"}, "not a context"),
+    ],
+)
+def test_refusals(changes, cause):
+    with pytest.raises(RefusalError, match=cause):
+        score(**changes)
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"pth": "19 pg/mL"},
+        {"calcium": "10.2 mg/dL", "pth": "65 pg/mL"},
+        {"calcium": "8 mg/dL"},
+        {"context": ["renal"]},
+        {"age": 12},
+    ],
+)
+def test_no_probability_where_the_rule_does_not_apply(changes):
+    report = score(**changes)
+    assert {gland["probability"] for gland in report.as_dict()["glands"].values()} == {None}
+    assert report.withheld in report.html()
+    assert "%" not in report.text()
+
+
+@pytest.mark.parametrize(
+    ("changes", "words"),
+    [
+        ({"calcium": "2,5 mmol/l", "pth": "10 pmol/L"}, "2.5 mmol/L = 10.02 mg/dL"),
+        ({"pth": "10 pmol/L"}, "= 94.3 pg/mL"),
+        ({"calcium": "9.9 mg/dL"}, "Calcium is normal"),
+        ({"calcium": "5 mmol/L"}, "14 mg/dL or more"),
+        ({"ct": "negative"}, "understate"),
+        ({"mibi": "right-upper"}, "may be one lesion"),
+        ({"mibi": "right-upper"}, "several glands on one side"),
+        ({"mibi": "left-upper"}, "both sides"),
+        ({"pth": "115 pg/mL"}, "across the cut-off, 3.8%"),
+        ({"pth": "150 pg/mL"}, "1605 (high band)"),
+    ],
+)
+def test_the_text_says(changes, words):
+    assert words in score(**changes).text()
+    assert words not in score().text()
+
+
+def test_a_side_without_a_level_gives_both_alternatives():
+    report = score(ct="right", mibi="right-lower")
+    assert [each.glands["right-lower"].probability for each in report.alternatives] == [0.75, 0.97]
+    assert [gland.probability for gland in report.glands.values()] == [None, None, 0.08, 0.08]
+
+
+def test_miami_takes_the_higher_baseline_and_includes_half():
+    assert meets_miami_criterion("80 pg/mL", "120 pg/mL", "60 pg/mL")
+    assert not meets_miami_criterion("80 pg/mL", "120 pg/mL", "6.4 pmol/L")
+
+
+def test_the_command_writes_json_and_a_page_and_replaces_no_other(tmp_path):
+    page = tmp_path / "page.html"
+    done = run(*ARGUMENTS, "--json", "--html", page, "--label", "<b>A</b>")
+    assert json.loads(done.out)["glands"]["right-lower"]["probability"] == 0.75
+    assert run(*ARGUMENTS, "--html", page).status == 2
+    assert "&lt;b&gt;A" in page.read_text("utf-8")
+
+
+def test_scoring_loads_no_heavy_library(tmp_path):
+    command = ["-X", "importtime", "-m", "photopeak", *ARGUMENTS, "--html", tmp_path / "a.html"]
+    done = subprocess.run([sys.executable, *command], capture_output=True, text=True, check=True)
+    assert "numpy" not in done.stderr
+    assert "pydantic" not in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ('"format_version": 1', '"format_version": 2', "version is 2"),
+        ("0.97", "97", "impossible"),
+        ("wisconsin_index", "weight_mg", "after surgery"),
+        ('"above": 676', '"above": NaN', "does not suit"),
+        ('"no"', '"nay"', "missing"),
+    ],
+)
+def test_a_damaged_tree_is_refused(tmp_path, old, new, cause):
+    text = published_rule().as_json().replace("676.0", "676")
+    (tmp_path / "tree.json").write_text(text.replace(old, new))
+    with pytest.raises(RefusalError, match=cause):
+        load_rule(tmp_path / "tree.json")
