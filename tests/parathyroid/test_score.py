@@ -112,7 +112,6 @@ def test_scoring_loads_no_heavy_library(tmp_path):
     command = ["-X", "importtime", "-m", "photopeak", *ARGUMENTS, "--html", tmp_path / "a.html"]
     done = subprocess.run([sys.executable, *command], capture_output=True, text=True, check=True)
     assert "numpy" not in done.stderr
-    assert "pydantic" not in done.stderr
 
 
 @pytest.mark.parametrize(

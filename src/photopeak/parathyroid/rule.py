@@ -111,7 +111,7 @@ def _check(root: Node, scan_set: str) -> None:
             raise ValueError(f"the question on {split.variable} does not suit a {kind}")
 
 
-# By hand, because loading Pydantic would double the time that a score takes.
+# By hand: building a Pydantic model would take a large share of the time that a score has.
 def _node(data: dict[str, Any]) -> Node:
     if "variable" not in data:
         counts = _field(data, "abnormal", int), _field(data, "glands", int)

@@ -48,12 +48,13 @@ def _delimited(path: Path, data: bytes) -> list[Grid]:
     text = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
     if text is None:
         raise RefusalError(f"{path} is not text or an Excel workbook.", _SAVE_AGAIN)
-    return [Grid(_split(path, str(text), mark), delimiter=mark) for mark in ",;\t|"]
+    utf_8 = str(text).encode()  # decoded as it is read, so a wrong delimiter costs little
+    return [Grid(_split(path, utf_8, mark), delimiter=mark) for mark in ",;\t|"]
 
 
-def _split(path: Path, text: str, delimiter: str) -> Iterator[list[str]]:
+def _split(path: Path, utf_8: bytes, delimiter: str) -> Iterator[list[str]]:
     # Strict, or one unclosed quote would swallow every later row unnoticed.
-    lines = io.StringIO(text, newline="")
+    lines = io.TextIOWrapper(io.BytesIO(utf_8), "utf-8", newline="")
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
     try:
         yield from reader

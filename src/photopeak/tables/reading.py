@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain, compress, islice, zip_longest
+from itertools import chain, compress, islice
 from pathlib import Path
 
 from photopeak.errors import RefusalError
@@ -128,5 +128,7 @@ def _body(path: Path, header: _Header) -> tuple[list[int], list[Sequence[str]], 
     if widest > width and header.grid.delimiter:  # a sheet's cells cannot have shifted
         numbered = zip(lines, rows, strict=True)
         overlong = frozenset(line for line, row in numbered if "".join(row[width:]).strip())
-    columns = islice(zip_longest(header.cells, *rows, fillvalue=""), width)
-    return lines, [unescaped(list(map(str.strip, column[1:]))) for column in columns], overlong
+    if set(map(len, rows)) != {width}:
+        rows = [(row + [""] * width)[:width] for row in rows]
+    cells = unescaped(list(map(str.strip, chain.from_iterable(rows))))
+    return lines, [cells[start::width] for start in range(width)], overlong

@@ -9,7 +9,7 @@ from pathlib import Path
 from types import NoneType
 
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")
-_HARMLESS = re.compile(r"[A-Za-z0-9._ ]*")
+_HARMLESS = re.compile(r"[A-Za-z0-9._ \0-]*")
 _NEEDS_QUOTES = re.compile(r'[",;\r\n]')
 _NEGATIVE_NUMBER = re.compile(r"-[0-9]*\.?[0-9]+([eE][+-]?[0-9]+)?")
 
@@ -30,9 +30,14 @@ def _cells(column: Sequence[object]) -> Iterable[str]:
     kinds = set(map(type, column))
     if kinds <= {int} or (kinds <= {float} and -inf not in column):
         return map(repr, column)
-    if kinds <= {str} and _HARMLESS.fullmatch("".join(column)):  # type: ignore[arg-type]
+    if kinds <= {str} and _are_harmless(column):  # type: ignore[arg-type]
         return column  # type: ignore[return-value]
     return map(cache(_cell) if kinds <= {str, bool, NoneType} else _cell, column)
+
+
+def _are_harmless(texts: Sequence[str]) -> bool:
+    joined = "\0" + "\0".join(texts)
+    return "\0-" not in joined and "\0 " not in joined and bool(_HARMLESS.fullmatch(joined))
 
 
 def _cell(value: object) -> str:
@@ -42,8 +47,8 @@ def _cell(value: object) -> str:
     return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
 
 
-def unescaped(column: list[str]) -> list[str]:
-    """Without the apostrophes that kept its cells from being formulas."""
-    if "'" not in "".join(column):
-        return column
-    return [cell[1:] if cell[:1] == "'" and _FORMULA.match(cell, 1) else cell for cell in column]
+def unescaped(cells: list[str]) -> list[str]:
+    """Without the apostrophes that kept them from being formulas."""
+    if "'" not in "".join(cells):
+        return cells
+    return [cell[1:] if cell[:1] == "'" and _FORMULA.match(cell, 1) else cell for cell in cells]
