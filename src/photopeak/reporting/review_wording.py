@@ -1,6 +1,6 @@
 """A reviewed result in words."""
 
-from photopeak.reporting.wording import _counted, _described
+from photopeak.reporting.wording import counted, described
 from photopeak.results import NO_FINDINGS
 from photopeak.review.records import Mark
 from photopeak.review.reviewed import Alert, Finding, Reviewed
@@ -18,10 +18,10 @@ def verdict(reviewed: Reviewed) -> str:
         return NO_FINDINGS
     totals = reviewed.totals
     parts = [
-        _counted(totals[site].count, *names) for site, names in _SITES.items() if totals[site].count
+        counted(totals[site].count, *names) for site, names in _SITES.items() if totals[site].count
     ]
     if reviewed.open_foci:
-        parts.append(f"{_counted(len(reviewed.open_foci), 'focus', 'foci')} to review")
+        parts.append(f"{counted(len(reviewed.open_foci), 'focus', 'foci')} to review")
     if parts:
         return ", ".join(parts)
     if reviewed.automatic.cautions:
@@ -36,7 +36,7 @@ def title(finding: Finding) -> str:
 
 def finding_line(finding: Finding) -> str:
     measured = finding.measured
-    line = f"{title(finding)}, {measured.side}: {_described(measured)} ({finding.method})."
+    line = f"{title(finding)}, {measured.side}: {described(measured)} ({finding.method})."
     return f"{line} {finding.reason}" if finding.is_open else line
 
 

@@ -8,9 +8,9 @@ from photopeak.results import NO_FINDINGS, Result
 def verdict(result: Result) -> str:
     if result.triage == "no_findings":
         return NO_FINDINGS
-    foci = _counted(len(result.review_foci), "focus", "foci")
+    foci = counted(len(result.review_foci), "focus", "foci")
     if result.lesions:
-        lesions = _counted(len(result.lesions), "FDG-avid lung lesion", "FDG-avid lung lesions")
+        lesions = counted(len(result.lesions), "FDG-avid lung lesion", "FDG-avid lung lesions")
         return lesions + (f", and {foci} to review" if result.review_foci else "")
     if result.review_foci:
         return f"Needs review: {foci} of uptake"
@@ -24,7 +24,7 @@ def report_text(result: Result) -> str:
     alerts = " ".join(result.identity_alerts.values())
     lines = [*([f"{ALERT}. {alerts}"] if alerts else []), f"{verdict(result)}."]
     lines += [
-        f"{one.id}. {one.side.capitalize()} lung: {_described(one)}." for one in result.lesions
+        f"{one.id}. {one.side.capitalize()} lung: {described(one)}." for one in result.lesions
     ]
     if result.lesions:
         totals = result.totals
@@ -32,7 +32,7 @@ def report_text(result: Result) -> str:
             f"Total volume {totals.volume_ml:.1f} mL, TLG {totals.tlg_g:.1f} g ({method})."
         )
     lines += [
-        f"{focus.id}. For review, {focus.side} side: {_described(focus)}. {focus.reason}"
+        f"{focus.id}. For review, {focus.side} side: {described(focus)}. {focus.reason}"
         for focus in result.review_foci
     ]
     references = (("liver", result.references.liver), ("blood pool", result.references.blood_pool))
@@ -53,7 +53,7 @@ def images(finding: Lesion) -> str:
     return ", ".join(known) or f"z = {finding.peak_lps_mm[2]:.0f} mm"
 
 
-def _described(finding: Lesion) -> str:
+def described(finding: Lesion) -> str:
     return (
         f"{size(finding)} on PET ({images(finding)}), SUVmax {finding.suv_max:.1f}, "
         f"SUVpeak {finding.suv_peak:.1f}, volume {finding.volume_ml:.1f} mL, "
@@ -61,5 +61,5 @@ def _described(finding: Lesion) -> str:
     )
 
 
-def _counted(count: int, one: str, many: str) -> str:
+def counted(count: int, one: str, many: str) -> str:
     return f"{count} {one if count == 1 else many}"

@@ -30,7 +30,7 @@ def readable(cart: Cart, most_leaves: int, columns: Sequence[Column], cases: Cas
         no_side, yes_side = convert(low, cases.where(~yes)), convert(high, cases.where(yes))
         return replace(split, no=no_side, yes=yes_side)
 
-    return _named(_counted(convert(0, cases), cases))
+    return _named(counted(convert(0, cases), cases))
 
 
 def for_one_scan(root: Node, scan: str, cases: Cases) -> Node:
@@ -42,7 +42,7 @@ def for_one_scan(root: Node, scan: str, cases: Cases) -> Node:
         variable = scan if node.variable in SCAN_RESULTS else node.variable
         return replace(node, variable=variable, no=reworded(node.no), yes=reworded(node.yes))
 
-    return _named(_counted(reworded(root), cases))
+    return _named(counted(reworded(root), cases))
 
 
 def _shortest_cut_off(values: np.ndarray, threshold: float) -> float:
@@ -53,16 +53,16 @@ def _shortest_cut_off(values: np.ndarray, threshold: float) -> float:
     return next((cut for cut in rounded if below <= cut < above), float(below))
 
 
-def _counted(node: Node, cases: Cases) -> Node:
+def counted(node: Node, cases: Cases) -> Node:
     """A question that no case answers both ways is dropped."""
     if isinstance(node, Leaf):
         abnormal = int(cases.abnormal.sum())
         return Leaf("", round(abnormal / len(cases), 4), abnormal, len(cases))
     yes = node.holds(cases.variables[node.variable])
     if yes.all() or not yes.any():
-        return _counted(node.yes if yes.any() else node.no, cases)
+        return counted(node.yes if yes.any() else node.no, cases)
     return replace(
-        node, no=_counted(node.no, cases.where(~yes)), yes=_counted(node.yes, cases.where(yes))
+        node, no=counted(node.no, cases.where(~yes)), yes=counted(node.yes, cases.where(yes))
     )
 
 

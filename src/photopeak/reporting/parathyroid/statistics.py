@@ -116,13 +116,13 @@ def _rivals(rivals: Sequence[Rival]) -> Table:
 
 
 def _table_1(groups: Mapping[str, Characteristics]) -> Table:
-    columns = [_described(group) for group in groups.values()]
+    columns = [described(group) for group in groups.values()]
     names = dict.fromkeys(name for column in columns for name in column)
     rows = [(name, *(column.get(name) for column in columns)) for name in names]
     return Table("Table 1", ("", *groups), rows)
 
 
-def _described(group: Characteristics) -> dict[str, str]:
+def described(group: Characteristics) -> dict[str, str]:
     rows = {"Patients": str(group.patients)}
     for name, age in group.ages.items():
         sd = "" if age.sd is None else f" ± {age.sd:.0f}"
