@@ -9,6 +9,7 @@ import typer
 
 from photopeak.cli import evaluate, evaluate_lung, mip_models, parathyroid, serve, train
 from photopeak.cli.analyze import analyze, demo
+from photopeak.cli.batch import batch
 from photopeak.cli.identity import identity
 from photopeak.cli.inspect import inspect
 from photopeak.cli.terminal import warn
@@ -19,7 +20,7 @@ from photopeak.version import VERSION
 __all__ = ["app", "evaluate_lung", "main", "mip_models"]  # The modules add their own commands.
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (analyze, demo, identity, inspect, suv, organs):
+for command in (analyze, demo, batch, identity, inspect, suv, organs):
     app.command()(command)
 app.add_typer(parathyroid.app, name="parathyroid")
 app.add_typer(serve.app)

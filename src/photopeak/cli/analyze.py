@@ -8,7 +8,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import photopeak
-from photopeak.cli.options import ALL_OPTIONS, Models, with_read_options
+from photopeak.cli.options import (
+    ALL_OPTIONS,
+    DelineationOption,
+    Dicom,
+    MinVolume,
+    Models,
+    with_read_options,
+)
 from photopeak.cli.terminal import printable, stage_progress
 from photopeak.errors import refusing_unwritable
 from photopeak.imaging.options import ReadOptions
@@ -24,20 +31,14 @@ Out = Annotated[Path, typer.Option(help="The folder for the report and the other
 def analyze(
     path: Annotated[Path | None, typer.Argument(help="A DICOM folder, zip or DICOMDIR.")] = None,
     out: Out = Path("photopeak-results"),
-    dicom: Annotated[
-        bool, typer.Option("--dicom", help="Also write SEG, SR, RTSTRUCT and key images, for PACS.")
-    ] = False,
+    dicom: Dicom = False,
     pet: Annotated[Path | None, typer.Option(help="A NIfTI PET in SUV, with --ct.")] = None,
     ct: Annotated[Path | None, typer.Option(help="A NIfTI CT in HU, with --pet.")] = None,
     organs: Annotated[
         Path | None, typer.Option(help="Organ labels to use: ours, or TotalSegmentator's.")
     ] = None,
-    delineation: Annotated[
-        Delineation, typer.Option(help="The outline for volume, SUVmean and TLG.")
-    ] = Delineation.NETWORK,
-    min_volume: Annotated[
-        float, typer.Option(help="In mL. Smaller avid findings go to review.")
-    ] = LesionSettings.min_volume_ml,
+    delineation: DelineationOption = Delineation.NETWORK,
+    min_volume: MinVolume = LesionSettings.min_volume_ml,
     models: Models = None,
     *,
     options: ReadOptions,

@@ -11,8 +11,16 @@ import typer
 
 from photopeak.errors import RefusalError
 from photopeak.imaging.options import ReadOptions, option_name
+from photopeak.lung.settings import Delineation
 
 Models = Annotated[Path | None, typer.Option(help="A folder with a site's own weights.")]
+DelineationOption = Annotated[
+    Delineation, typer.Option(help="The outline for volume, SUVmean and TLG.")
+]
+MinVolume = Annotated[float, typer.Option(help="In mL. Smaller avid findings go to review.")]
+Dicom = Annotated[
+    bool, typer.Option("--dicom", help="Also write SEG, SR, RTSTRUCT and key images, for PACS.")
+]
 StudyPath = Annotated[Path, typer.Argument(help="A DICOM folder, zip or DICOMDIR.")]
 
 SUV_OPTIONS = {

@@ -1,5 +1,7 @@
 """`report.html`: one file, with its pictures, style and script inside."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 
 from photopeak.analysis import Analysis
@@ -19,21 +21,26 @@ def report_html(analysis: Analysis) -> str:
     lungs = analysis.organs.with_array(is_lung(analysis.organs.array))
     centre = np.mean(lungs.grid.bounds_of(lungs.array), axis=0)
     larger_lung = analysis.organs.array == np.bincount(analysis.organs.array[lungs.array]).argmax()
-    overview = views.views_through(
-        study, lungs, centroid_mm(larger_lung, lungs.grid), centre, _OVERVIEW_TOP_SUV
-    )
+
+    def overview() -> views.Views:
+        point_mm = centroid_mm(larger_lung, lungs.grid)
+        return views.views_through(study, lungs, point_mm, centre, _OVERVIEW_TOP_SUV)
 
     def views_of(finding: Lesion) -> views.Views:
         outline = analysis.labels.with_array(analysis.labels.array == finding.id)
         top_suv = float(np.clip(np.ceil(finding.suv_max), *_TOP_SUV_RANGE))
         return views.views_through(study, outline, np.array(finding.peak_lps_mm), centre, top_suv)
 
+    with ThreadPoolExecutor(1) as aside:
+        projection = aside.submit(mip.rotating_mip, study.pet, result.findings)
+        of_lungs = aside.submit(overview)
+        of_findings = {finding.id: views_of(finding) for finding in result.findings}
     return render(
         "report.html",
         result=result,
-        mip=mip.rotating_mip(study.pet, result.findings),
-        views={finding.id: views_of(finding) for finding in result.findings},
-        overview=overview,
+        mip=projection.result(),
+        views=of_findings,
+        overview=of_lungs.result(),
         wording=wording,
         identity=identity,
         methods=list(Delineation),

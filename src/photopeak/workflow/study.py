@@ -19,7 +19,7 @@ from photopeak.imaging.study import Study
 from photopeak.lung.inputs import working_ct
 from photopeak.lung.organ_segmentation import organs_on, segment_organs
 from photopeak.lung.settings import Delineation, LesionSettings
-from photopeak.models.store import load_model
+from photopeak.models.store import load_model, start_loading
 from photopeak.reporting.page import report_html
 from photopeak.reporting.table import write_lesions_csv
 from photopeak.results import Result
@@ -61,6 +61,8 @@ def analyze(
             "DICOM results are filed in the DICOM study that they came from, and need a folder.",
             "Give the study's folder or zip and --out, or leave out --dicom.",
         )
+    site_models = None if models is None else Path(models)
+    start_loading(("organs", "lesions", "triage", "landmarks"), site_models)
     progress("Reading the study")
     study = read_study(path, pet, ct, options)
     if out is not None:
@@ -69,7 +71,7 @@ def analyze(
     analysis = analyse_study(
         study,
         settings,
-        models=None if models is None else Path(models),
+        models=site_models,
         organ_labels=None if organs is None else read_nifti(Path(organs)),
         progress=progress,
     )
@@ -81,6 +83,7 @@ def analyze(
 
 def write_organs(path: Path, out: Path, models: Path | None, options: ReadOptions) -> list[str]:
     """Label a DICOM study's CT, or a NIfTI CT, on its own grid. Returns the repairs made."""
+    start_loading(["organs"], models)
     if is_nifti_name(path):
         ct, repairs = read_nifti_ct(path)
     else:
@@ -110,8 +113,7 @@ def read_study(
 
 def _check_holds_no_other_study(out: Path, study: Study) -> None:
     with refusing_unwritable(out):
-        present = [out / name for name in OUTPUTS if (out / name).exists()]
-        present += _dicom_outputs(out)
+        present = outputs_in(out)
     if not present:
         return
     try:
@@ -135,8 +137,9 @@ def _check_spares_inputs(out: Path, *inputs: PathLike | None) -> None:
             )
 
 
-def _dicom_outputs(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.glob("*.dcm") if _DICOM_OUTPUT.fullmatch(path.name))
+def outputs_in(folder: Path) -> list[Path]:
+    dicom = sorted(path for path in folder.glob("*.dcm") if _DICOM_OUTPUT.fullmatch(path.name))
+    return [*(folder / name for name in OUTPUTS if (folder / name).exists()), *dicom]
 
 
 def write_outputs(analysis: Analysis, out: Path, *, dicom: bool = False) -> None:
@@ -157,7 +160,7 @@ def write_outputs(analysis: Analysis, out: Path, *, dicom: bool = False) -> None
         if dicom:
             write_dicom(analysis.study, Reviewed.of(result), labels, stage)
         _check_holds_no_other_study(out, analysis.study)  # Another run may have got there first.
-        outdated = [path for path in _dicom_outputs(out) if not (stage / path.name).exists()]
+        outdated = [path for path in outputs_in(out) if not (stage / path.name).exists()]
     with refusing_unwritable(out):
         for path in outdated:
             path.unlink()

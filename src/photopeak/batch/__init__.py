@@ -1,0 +1,1 @@
+"""Every study of an archive, on this machine or on a cluster."""

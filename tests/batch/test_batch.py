@@ -1,0 +1,119 @@
+import csv
+import os
+
+import numpy as np
+import pytest
+
+import photopeak
+from photopeak.batch.pools import WorkerDiedError, open_pool
+from photopeak.imaging.nifti import read_nifti, write_nifti
+from tests.batch.conftest import FORMULA
+from tests.support import run
+
+
+def table(path):
+    with path.open() as file:
+        return list(csv.DictReader(file))
+
+
+def studies(out):
+    return {row["patient_id"]: row for row in table(out / "studies.csv")}
+
+
+def test_every_study_has_a_row_that_agrees_with_analyze(first_batch):
+    out = first_batch / "out"
+    rows, alone = studies(out), photopeak.analyze(first_batch / "archive" / "a")
+    statuses = {"A": "done", f"'{FORMULA}": "done", "NO-WEIGHT": "refused", "NO-CT": "refused"}
+    assert {patient: row["status"] for patient, row in rows.items()} == statuses
+    assert float(rows["A"]["total_tlg_g"]) == pytest.approx(alone.totals.tlg_g, rel=1e-4)
+    assert (rows["A"]["date"], rows["A"]["uptake_minutes"]) == ("2026-03-14", "60.0")
+    assert "PatientWeight" in rows["NO-WEIGHT"]["reason"]
+    assert (rows["NO-WEIGHT"]["total_tlg_g"], rows["NO-WEIGHT"]["source"]) == ("", "c.zip")
+    lesions = [row for row in table(out / "lesions.csv") if row["patient_id"] == "A"]
+    assert [row["side"] for row in lesions] == ["right", "left"]
+    index = (out / "index.html").read_text()
+    assert f'href="{rows["A"]["outputs"]}/report.html"' in index
+    assert (out / rows["A"]["outputs"] / "report.html").exists()
+    assert "<b>" not in index
+
+
+def test_only_what_changed_or_was_left_unfinished_is_redone(folders):
+    archive, out = folders
+    before, rows = (out / "studies.csv").read_text(), studies(out)
+    assert photopeak.analyze_archive(archive, out).unchanged == 4
+    (out / rows[f"'{FORMULA}"]["outputs"] / "report.html").unlink()
+    (out / "studies.csv").unlink()
+    os.utime(archive / "c.zip", (0, 0))
+    assert photopeak.analyze_archive(archive, out).unchanged == 2
+    assert (out / "studies.csv").read_text() == before
+
+
+def test_a_study_that_is_now_refused_keeps_no_old_numbers_and_loses_no_edit(folders):
+    archive, out = folders
+    folder = out / studies(out)["A"]["outputs"]
+    (folder / "lesions.nii.gz").write_bytes(b"edited in place")
+    damaged = archive / "a" / "0-030"
+    damaged.write_bytes(damaged.read_bytes()[:-99])
+    assert run("batch", archive, "--out", out).out.startswith("1 done, 3 refused, 0 failed; 3 unch")
+    assert "a/0-030 is damaged" in studies(out)["A"]["reason"]
+    assert [path.read_bytes() for path in folder.glob("lesions*")] == [b"edited in place"]
+
+
+def test_overrides_and_edited_masks(folders, tmp_path):
+    archive, out = folders
+    before = studies(out)["A"]
+    (tmp_path / "o.csv").write_text(f"Patient ID;Weight (lb)\nNO-WEIGHT;{144 / 0.45359237:.4f}")
+    mask = read_nifti(out / before["outputs"] / "lesions.nii.gz")
+    drawn = mask.array == 1
+    drawn[np.argwhere(drawn)[:, 0].mean().astype(int) :] = False
+    (tmp_path / "masks").mkdir()
+    write_nifti(mask.with_array(drawn.astype(np.uint8)), tmp_path / "masks" / "A.nii.gz")
+    given = {"overrides": tmp_path / "o.csv", "masks": tmp_path / "masks"}
+    assert photopeak.analyze_archive(archive, out, **given).unchanged == 2
+    rows = studies(out)
+    # Twice the simulated weight of 72 kg.
+    liver_suv = float(rows["NO-WEIGHT"]["liver_suv_mean"])
+    assert liver_suv == pytest.approx(2 * float(before["liver_suv_mean"]), rel=1e-2)
+    assert (rows["A"]["delineation"], rows["A"]["lesions"]) == ("edited mask", "1")
+    assert float(rows["A"]["total_volume_ml"]) == pytest.approx(drawn.sum() * 0.5**3)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("patient,weight\nNOBODY,70", "line 2: it fits none"),
+        ("patient,date,weight\nA,2020-01-01,70", "line 2: it fits none"),
+        ("patient,weight\nA,70\nA,71", "line 3: an earlier row"),
+        ("patient,weight\nA,7000", "line 2: weight 7000 is not plausible"),
+        ("patient,weight (stone)\nA,11", "unit that is not known"),
+        ("patient,dose,wieght\nA,200,70", "'wieght', which would go unused"),
+    ],
+)
+def test_a_bad_override_is_refused_before_any_work(first_batch, tmp_path, text, cause):
+    (tmp_path / "o.csv").write_text(text)
+    options = ("--out", tmp_path / "out", "--overrides", tmp_path / "o.csv")
+    refused = run("batch", first_batch / "archive", *options)
+    assert (refused.status, cause in refused.err, (tmp_path / "out").exists()) == (2, True, False)
+
+
+def test_masks_among_the_outputs_and_an_empty_archive_are_refused(first_batch, tmp_path):
+    archive, out = first_batch / "archive", first_batch / "out"
+    assert "among the outputs" in run("batch", archive, "--out", out, "--masks", out).err
+    assert "no PET or CT" in run("batch", tmp_path, "--out", tmp_path / "out").err
+
+
+def test_an_identity_audit_needs_no_weight_or_ct_and_spares_earlier_results(folders):
+    archive, out = folders
+    assert photopeak.analyze_archive(archive, out, identity_only=True).done == 4
+    rows = studies(out)
+    assert {row["identity_verdict"] for row in rows.values()} == {"undetermined"}
+    assert (rows["A"]["weight_recorded"], rows["A"]["total_tlg_g"]) == ("72.0", "")
+    assert photopeak.analyze_archive(archive, out).unchanged == 4
+
+
+def test_a_task_that_kills_its_process_costs_no_other_task():
+    sources = ["1 + 1", "__import__('os')._exit(9)", "2 + 2", "3 + 3"]
+    with open_pool(None, 2) as pool:
+        answers = dict(pool.run(eval, sources))
+    assert isinstance(answers.pop(sources[1]), WorkerDiedError)
+    assert sorted(answers.values()) == [2, 4, 6]
