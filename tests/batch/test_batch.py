@@ -62,7 +62,7 @@ def test_a_study_that_is_now_refused_keeps_no_old_numbers_and_loses_no_edit(fold
 def test_overrides_and_edited_masks(folders, tmp_path):
     archive, out = folders
     before = studies(out)["A"]
-    (tmp_path / "o.csv").write_text(f"Patient ID;Weight (lb)\nNO-WEIGHT;{144 / 0.45359237:.4f}")
+    (tmp_path / "o.csv").write_text("Patient ID;Weight (lb);PET series\nNO-WEIGHT;317,47;2,0")
     mask = read_nifti(out / before["outputs"] / "lesions.nii.gz")
     drawn = mask.array == 1
     drawn[np.argwhere(drawn)[:, 0].mean().astype(int) :] = False
@@ -71,7 +71,7 @@ def test_overrides_and_edited_masks(folders, tmp_path):
     given = {"overrides": tmp_path / "o.csv", "masks": tmp_path / "masks"}
     assert photopeak.analyze_archive(archive, out, **given).unchanged == 2
     rows = studies(out)
-    # Twice the simulated weight of 72 kg.
+    # 144 kg is twice the simulated weight of 72 kg.
     liver_suv = float(rows["NO-WEIGHT"]["liver_suv_mean"])
     assert liver_suv == pytest.approx(2 * float(before["liver_suv_mean"]), rel=1e-2)
     assert (rows["A"]["delineation"], rows["A"]["lesions"]) == ("edited mask", "1")

@@ -1,5 +1,6 @@
 """What the user gives study by study: a table of overrides, and a folder of edited masks."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -16,6 +17,7 @@ _UNITS = {
     "weight_kg": {"kg": 1.0, "lb": 0.45359237, "lbs": 0.45359237},
     "height_cm": {"cm": 1.0, "m": 100.0},
     "dose_mbq": {"mbq": 1.0, "mci": 37.0, "bq": 1e-6},
+    "half_life_s": {"s": 1.0, "min": 60.0},
 }
 """The first is that of a heading with none."""
 _TEXTS = ("injection_time", "sex", "tracer", "pet_series", "ct_series")
@@ -26,6 +28,7 @@ _COLUMNS = {
     "weight_kg": ["weight", "patient weight", "body weight"],
     "height_cm": ["height"],
     "dose_mbq": ["dose", "activity", "injected dose", "injected activity"],
+    "half_life_s": ["half life"],
     **{name: [] for name in _TEXTS},
     "injection_time": ["time", "injected"],
 }
@@ -61,7 +64,7 @@ def read_overrides(path: Path, names: StudyNames) -> dict[str, ReadOptions]:
         if name in overrides:
             raise row.refusal("an earlier row is for the same study", "Join the two.")
         values: dict[str, Any] = {name: _quantity(row, name) for name in _UNITS}
-        values |= {name: row[name] for name in _TEXTS if not is_missing(row[name])}
+        values |= {name: _text(row[name]) for name in _TEXTS if not is_missing(row[name])}
         try:
             overrides[name] = ReadOptions(**values)
         except RefusalError as refusal:
@@ -82,6 +85,11 @@ def _study_of(row: Row, names: StudyNames) -> ArchivedStudy:
             "Give one study's UID under 'study', or its 'patient' and 'date'.",
         )
     return fitting[0]
+
+
+def _text(cell: str) -> str:
+    """A column with blanks often comes back with its whole numbers as 4.0."""
+    return re.sub(r"^(\d+)[.,]0+$", r"\1", cell)
 
 
 def _quantity(row: Row, name: str) -> float | None:

@@ -102,7 +102,8 @@ def run_job(job: Job) -> None:
     try:
         entry = _work_on(job)
     except RefusalError as refusal:
-        entry = Entry(key=job.key, status="refused", reason=shown_name(str(refusal)))
+        hint = " In a batch, that is a column of --overrides." if "--" in refusal.remedy else ""
+        entry = Entry(key=job.key, status="refused", reason=shown_name(f"{refusal}{hint}"))
     except Exception as error:
         reason = shown_name(f"{type(error).__name__}: {error}")
         entry = Entry(key=job.key, status="failed", reason=reason)
