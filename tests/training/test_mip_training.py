@@ -12,7 +12,7 @@ from tests.support import run
 torch = pytest.importorskip("torch")
 
 from photopeak.training.mips import loop, variation  # noqa: E402
-from photopeak.training.mips.networks import ResNet50  # noqa: E402
+from photopeak.training.mips.networks import LocalResponseNorm, ResNet50  # noqa: E402
 from photopeak.training.mips.recipes import Pose, Recipe  # noqa: E402
 
 
@@ -116,6 +116,11 @@ def test_a_pose_says_where_each_pixel_came_from_and_how_much_the_body_grew():
     )
     areas = posed.pictures[:, 2].sum(dim=(1, 2)) / square.sum()
     assert torch.allclose(areas**1.5, posed.volume_factor, rtol=0.03)
+
+
+def test_local_response_normalisation_is_pytorchs():
+    features = 100 * torch.rand(2, 9, 3, 3)
+    assert torch.allclose(LocalResponseNorm(9)(features), torch.nn.LocalResponseNorm(5)(features))
 
 
 def test_resnet50_has_its_published_size():

@@ -87,6 +87,21 @@ class RegionNet(Classifier):
         return [answers, mean[..., None]]
 
 
+class LocalResponseNorm(nn.Module):
+    """As PyTorch's own over five channels, which took half of the time on a CPU."""
+
+    neighbours: Tensor
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        band = torch.ones(channels, channels).triu(-2).tril(2)
+        self.register_buffer("neighbours", band[..., None, None] * 1e-4 / 5, persistent=False)
+
+    def forward(self, features: Tensor) -> Tensor:
+        root = (1 + functional.conv2d(features * features, self.neighbours)).rsqrt()
+        return features * root * root.sqrt()
+
+
 class PaperCnn(Classifier):
     """Four convolutions and three poolings, on 64 x 64 pixels. The paper gives no widths."""
 
@@ -94,8 +109,10 @@ class PaperCnn(Classifier):
         super().__init__()
         layers: list[nn.Module] = []
         for number, pair in enumerate(pairwise((1, *widths))):
-            layers += [nn.Conv2d(*pair, kernel_size=3, padding=1), nn.ReLU()]
-            layers += [nn.MaxPool2d(2), nn.LocalResponseNorm(5)] if number < 3 else []
+            layers.append(nn.Conv2d(*pair, kernel_size=3, padding=1))
+            # Pooling before the ReLU gives the same, on a quarter of the values.
+            pooled = [nn.MaxPool2d(2), nn.ReLU(), LocalResponseNorm(pair[1])]
+            layers += pooled if number < 3 else [nn.ReLU()]
         self.convolutions = nn.Sequential(*layers)
         self.head = nn.Sequential(
             nn.Flatten(), nn.Dropout(0.5), nn.Linear(widths[-1] * 8 * 8, outputs)

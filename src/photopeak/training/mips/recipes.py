@@ -45,7 +45,7 @@ class IdentityRecipe(Recipe):
 
 _PAPER = IdentityRecipe(
     architecture="paper",
-    widths=(32, 32, 64, 64),
+    widths=(16, 32, 32, 64),
     framing="whole",
     network_for_each_attribute=True,
     other_scanners=False,
