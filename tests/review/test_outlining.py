@@ -56,7 +56,7 @@ def test_thresholds_in_any_order_and_back():
         assert now.canvas.labels(now.review).array.sum() * GRID.voxel_ml == pytest.approx(volume_ml)
     assert then(now, now.rethreshold(1, None)).finding(1) == added.finding(1)
     with pytest.raises(RefusalError, match="No voxel"):
-        now.rethreshold(1, Threshold(value=10.5, unit="suv"))
+        now.rethreshold(1, Threshold(value=10, unit="suv"))
 
 
 def test_neighbours_never_share_a_voxel():
@@ -81,12 +81,19 @@ def test_a_faint_focus_in_the_liver_gets_a_threshold_above_its_background():
     assert added.measured.volume_ml == pytest.approx(volume_above((0.6 * 4.2 - 2.2) / 2), rel=0.05)
 
 
+def test_uptake_that_no_threshold_sets_apart_can_still_be_added():
+    start = editor((RIGHT, 0.05), background=2)
+    (added,) = then(start, start.add(RIGHT)).reviewed.counted
+    assert (added.site, added.method) == ("lung", "41% of SUVmax, within 10 mm")
+    assert added.measured.volume_ml == pytest.approx(4 / 3 * np.pi, rel=0.05)
+
+
 @pytest.mark.parametrize(
-    ("point", "message"), [((0, 0, 500), "outside the PET"), ((90, 60, 60), "stand out")]
+    ("point", "message"), [((0, 0, 500), "outside the PET"), ((90, 60, 60), "no uptake")]
 )
 def test_a_click_on_nothing(point, message):
     with pytest.raises(RefusalError, match=message):
-        editor((RIGHT, 10), background=1).add(np.array(point, float))
+        editor((RIGHT, 10)).add(np.array(point, float))
 
 
 def test_on_the_real_mass_a_readers_threshold_agrees_with_the_analysis(real_analysis):

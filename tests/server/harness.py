@@ -25,7 +25,6 @@ from photopeak.server.store import Store
 from photopeak.server.web.app import create_app
 from photopeak.simulation.demo import PLANTED
 from tests.review.examples import WRONG_SEX
-from tests.support import encoded
 
 LOOPBACK = "127.0.0.1"
 PATIENCE_S = 180
@@ -66,11 +65,17 @@ def first_login(data):
     return dict(line.split(": ") for line in (data / "first-login.txt").read_text().splitlines())
 
 
+def file_of(image):
+    buffer = io.BytesIO()
+    image.save_as(buffer, enforce_file_format=True)
+    return buffer.getvalue()
+
+
 def zipped(images, names=None):
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         for number, image in enumerate(images):
-            archive.writestr(names[number] if names else f"study/{number}", encoded(image))
+            archive.writestr(names[number] if names else f"study/{number}", file_of(image))
     return buffer.getvalue()
 
 
@@ -133,7 +138,7 @@ class Site(Api):
         self.client.headers["Authorization"] = f"Bearer {first_login(data)['token']}"
 
     def receive(self, *series):
-        for content in (encoded(image) for images in series for image in images):
+        for content in (file_of(image) for images in series for image in images):
             self.intake.receive(File("image", lambda content=content: io.BytesIO(content)), "test")
 
     def work(self):

@@ -70,6 +70,7 @@ def test_every_export_follows_the_review_and_the_automatic_result_stays(site):
     assert reading_back.numbers(folder / "sr.dcm", "126032") == pytest.approx(volumes, abs=1e-3)
     rows = list(csv.DictReader((folder / "findings.csv").read_text().splitlines()))
     assert [(row["id"], row["site"]) for row in rows] == [("1", "lung"), ("3", "node")]
+    assert {row["percist_measurable"] for row in rows} == {"true"}
     assert not [e for one in folder.glob("*.dcm") for e in reading_back.validation_errors(one)]
     assert automatic.read_bytes() == before
 
@@ -116,6 +117,7 @@ def test_bad_requests_are_explained_and_change_nothing(site):
         headers = {"Content-Type": "application/json"}
         refused = site.client.request(method, f"/api{where}", content=body, headers=headers)
         assert (refused.status_code, set(refused.json())) == (status, {"cause", "remedy"}), where
+        assert "--" not in refused.text
     assert site.study() == before
 
 

@@ -49,13 +49,31 @@ def test_repeated_and_irrelevant_images_leave_a_sign_off_standing(site, small_st
     site.receive(map(dcmread, site.data.glob("studies/*/version-1/*.dcm")))
     assert site.study()["state"] == "done"
     twin = as_new_series(pet, 7, PatientName="Another^Name")
-    for image in twin:
-        image.SOPInstanceUID = image.SOPInstanceUID[:50] + ".7"
     site.receive(pet[:5], ct[:5], twin)
     site.work()
     study = site.study()
     assert (study["version"], study["category"], len(study["series"])) == (1, "signed", 3)
     assert study["patient_name"] == "Simulated, Patient"
+    assert [one["images"] for one in study["series"]] == [len(ct), len(pet), len(pet)]
+
+
+@pytest.mark.parametrize(
+    ("changes", "message", "recorded"),
+    [
+        ({"PatientWeight": 90}, "equally suitable", "90 kg"),
+        ({"PatientID": "OTHER"}, "2 patients", "OTHER"),
+    ],
+)
+def test_a_late_pet_that_contradicts_the_signed_one_goes_to_a_reader(
+    changes, message, recorded, site, small_study
+):
+    site.sign_off()
+    site.receive(as_new_series(small_study[0][::4], 7, **changes))
+    site.work()
+    study = site.study()
+    assert (study["category"], study["result"]) == ("problem", None)
+    assert message in study["message"]
+    assert [recorded in one["recorded"] for one in study["series"]] == [False, False, True]
 
 
 def test_a_changed_image_voids_the_sign_off_and_the_old_version_is_kept(site, small_study):
@@ -108,11 +126,20 @@ def test_a_study_waits_for_its_ct_even_one_filed_as_another_study(empty_site):
     empty_site.receive(pet)
     empty_site.work()
     study = empty_site.study()
-    assert (study["state"], study["message"]) == ("waiting", "The study has no CT series.")
+    assert study["state"] == "waiting"
+    assert study["message"].startswith("The study has no CT series. Send")
     with patch("time.time", return_value=time.time() + 31 * 60):
         empty_site.work()
     assert empty_site.study()["category"] == "problem"
     empty_site.receive(edited(ct, StudyInstanceUID="1.2.3"))
+    empty_site.work()
+    assert "PET AC" in empty_site.study()["message"]
+
+
+@pytest.mark.usefixtures("reading_only")
+def test_a_diagnostic_ct_that_comes_first_does_not_block_the_pet_ct(empty_site):
+    pet, ct = phantom_images()
+    empty_site.receive(as_new_series(ct, 7, StudyInstanceUID="1.2.3"), pet, ct)
     empty_site.work()
     assert "PET AC" in empty_site.study()["message"]
 
@@ -128,18 +155,17 @@ def test_a_ct_of_another_patient_is_reported_at_once(empty_site):
 def test_site_rules_settle_a_tie_and_a_reader_overrides_them(tmp_path):
     pet, ct = phantom_images()
     earl = as_new_series(pet, 7, SeriesDescription="PET WB earl2")
-    for number, image in enumerate(earl):
-        image.SOPInstanceUID = f"1.2.3.{number}"
     site = Site(tmp_path)
     site.receive(pet, earl, ct)
     site.work()
-    assert "equally suitable" in site.study()["message"]
+    assert 'Choose one: series 2 "PET AC"; series 7' in site.study()["message"]
 
     site = Site(tmp_path, analysis={"prefer_pet": ["*Q.Clear*", "*EARL*", "*AC"]})
     for corrections, chosen in (({}, "earl2"), ({"pet_series": "2"}, "PET AC")):
         site.call("POST", f"/studies/{site.study()['id']}/analyses", corrections)
         site.work()
         assert chosen in site.study()["message"]
+    assert site.study()["series"][-1]["passed_over"] == "a reader chose another"
 
 
 def test_the_worklist_order_and_search(site):
@@ -148,13 +174,15 @@ def test_the_worklist_order_and_search(site):
         labels = {"SpecificCharacterSet": "ISO_IR 192", "PatientName": f"{name}^Zoë"}
         return [edited(series[0], **labels, **values), edited(series[1], **labels)]
 
-    site.receive(*study_of("Psma", Radiopharmaceutical="PSMA-1007"))
+    psma, ct = study_of("Psma", Radiopharmaceutical="PSMA-1007")
+    site.receive(psma, as_new_series(psma, 7), ct)  # Nobody need settle this tie.
     site.receive(*study_of("Weightless", PatientWeight=None))
     site.receive(study_of("Waits")[0])
     site.work()
     order = [row["category"] for row in site.studies()]
     assert order == ["identity", "problem", "in_progress", "not_applicable"]
-    assert [row["patient_id"] for row in site.studies(search="zoe, WEIGHT")] == ["Weightless"]
+    (weightless,) = site.studies(search="zoe, WEIGHT")
+    assert weightless["message"].endswith("Supply it with the field Weight, in kg.")
     assert site.studies(search="%") == site.studies(search="' OR 1 --") == []
     assert [row["category"] for row in site.studies(offset=1, limit=2)] == order[1:3]
 

@@ -21,7 +21,9 @@ def test_only_what_is_signed_is_sent_and_a_new_report_names_the_one_it_replaces(
             site.sign_off()
             site.work()
             assert sender.step()
+            assert not site.study()["is_outdated_at_destination"]
             site.call("DELETE", f"{site.version_path}/signature")
+            assert site.studies()[0]["is_outdated_at_destination"]
         site.sign_off()
         site.call("DELETE", f"{site.version_path}/signature")
         site.work()
@@ -55,10 +57,27 @@ def test_it_tries_again_until_the_destination_has_everything_that_it_takes(analy
     assert (len(archive.held), site.studies(show="undelivered")) == (5, [])
 
 
-def test_a_site_can_choose_to_send_unsigned_results(analysed):
+def test_sending_stops_when_images_come_and_goes_on_if_they_change_nothing(analysed, small_study):
+    with Archive() as archive:
+        site, sender = sending_site(analysed, archive)
+        site.sign_off()
+        site.work()
+        archive.answer = lambda _dataset: site.receive(small_study[0][:1]) or 0
+        sender.step()
+        assert (len(archive.held), sender.step()) == (1, False)
+        archive.answer = lambda _dataset: 0
+        site.work()
+        sender.step()
+    assert (len(archive.held), site.study()["delivery"]) == (5, "sent")
+
+
+def test_unsigned_results_are_sent_only_while_a_site_chooses_so(analysed):
     with Archive() as archive:
         site, sender = sending_site(analysed, archive, send="all")
         site.call("POST", f"/studies/{site.study()['id']}/analyses", {})
         site.work()
+        sending_site(analysed, archive)[1].step()
+        assert (archive.held, site.study()["delivery"]) == ({}, "cancelled")
+        site.call("POST", f"/studies/{site.study()['id']}/deliveries")
         sender.step()
     assert [one.VerificationFlag for one in archive.of_kind("SR")] == ["UNVERIFIED"]

@@ -1,5 +1,6 @@
 """The real command, in a process of its own, with real peers."""
 
+import io
 import json
 import os
 import shutil
@@ -8,6 +9,7 @@ import socket
 import ssl
 import subprocess
 import threading
+import zipfile
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -149,8 +151,11 @@ def test_orthanc_sends_the_real_study_and_holds_the_results_after_sign_off(data,
         Server(tmp_path / "data") as server,
         orthanc(tmp_path / "orthanc", port, server.dicom_port) as pacs,
     ):
-        for path in paths:
-            pacs.post("/instances", content=path.read_bytes()).raise_for_status()
+        archive = io.BytesIO()
+        with zipfile.ZipFile(archive, "w") as files:
+            for number, path in enumerate(paths):
+                files.write(path, f"{number}.dcm")
+        pacs.post("/instances", content=archive.getvalue()).raise_for_status()
         (study_id,) = pacs.get("/studies").json()
         pacs.post("/modalities/photopeak/store", json=[study_id]).raise_for_status()
         study = server.wait_until("done")

@@ -61,6 +61,8 @@ def report_lines(reviewed: Reviewed) -> list[str]:
     for name, reference in reviewed.automatic.references:
         if reference:
             lines.append(f"SUVmean of the {name.replace('_', ' ')}: {reference.suv_mean:.1f}.")
+    if (minutes := reviewed.automatic.suv.uptake_minutes) is not None:
+        lines.append(f"Uptake time {minutes:.0f} minutes.")
     return [*lines, standing(reviewed)]
 
 

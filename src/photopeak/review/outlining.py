@@ -50,9 +50,9 @@ class Canvas:
     def redraw(self, review: Review, lesion: Lesion, threshold: Threshold) -> Drawing:
         """Always from the finding's first outline, so the order of changes does not matter."""
         level = threshold.level(lesion.suv_max)
-        if level > lesion.suv_max:
+        if level >= lesion.suv_max:
             raise RefusalError(
-                f"No voxel of finding {lesion.id} reaches SUV {level:g}.",
+                f"No voxel of finding {lesion.id} exceeds SUV {level:g}.",
                 f"Give a threshold under its SUVmax of {lesion.suv_max:.2f}.",
             )
         added = review.decisions[lesion.id].added if lesion.id in review.decisions else None
@@ -70,15 +70,14 @@ class Canvas:
     def draw(
         self, review: Review, number: int, point_mm: Array, references: References
     ) -> tuple[Drawing, Site]:
-        """The focus at a point, at the lowest of a few thresholds that does not leak."""
         index = self.pet.grid.to_index(point_mm)
         if (index < -0.5).any() or (index > np.array(self.pet.grid.shape) - 0.5).any():
             raise RefusalError("That point is outside the PET.", "Choose a point on the lesion.")
         near = self._around(review, point_mm[None], number)
-        peak = near.peak_near(point_mm)
+        region, percent, within_mm = near.focus_at(point_mm)
+        peak = near.chest.hottest(region)
         peak_mm = near.chest.grid.to_patient(peak)
         chest = near.seen_from(peak_mm)
-        percent, region = near.contained_outline(chest, peak)
         outlines = {Delineation.NETWORK: region}
         outlines |= measurement.threshold_outlines(chest, region, near.taken)
         burdens = {method: measurement.burden(chest, one) for method, one in outlines.items()}
@@ -98,8 +97,12 @@ class Canvas:
             pet_image=self.pet_slices.number_at(peak_mm) if self.pet_slices else None,
             ct_image=self.ct_slices.number_at(peak_mm) if self.ct_slices else None,
         )
-        threshold = Threshold(value=percent, unit="percent")
-        drawing = Drawing(threshold=threshold, outline=near.outline(region), measured=measured)
+        drawing = Drawing(
+            threshold=Threshold(value=percent, unit="percent"),
+            outline=near.outline(region),
+            measured=measured,
+            within_mm=within_mm,
+        )
         return drawing, "lung" if is_lung(organs).mean() >= 0.5 else "other"
 
     def _around(self, review: Review, points_mm: Array, own_id: int) -> Surroundings:

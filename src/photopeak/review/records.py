@@ -61,6 +61,13 @@ class Drawing(Record):
     threshold: Threshold
     outline: Outline
     measured: Lesion
+    within_mm: float | None = None
+    """Of the click, where no threshold alone keeps the focus apart from its surroundings."""
+
+    @property
+    def method(self) -> str:
+        bound = f", within {self.within_mm:g} mm" if self.within_mm else ""
+        return self.threshold.label + bound
 
 
 class Decision(Record):

@@ -135,7 +135,7 @@ def _finding(result: Result, automatic: Lesion | None, decision: Decision) -> Fi
         origin="added" if automatic is None else "focus" if reason else "lesion",
         verdict=decision.verdict,
         site=decision.site or (None if reason else "lung"),
-        method=drawing.threshold.label if drawing else result.settings.delineation_label,
+        method=drawing.method if drawing else result.settings.delineation_label,
         threshold=drawing.threshold if drawing else None,
         measured=measured,
         automatic=automatic,

@@ -19,6 +19,8 @@ _ROOM_MM = 80.0
 _AIM_MM = 5.0
 """How far a click may miss."""
 _FURTHEST_PEAK_MM = 30.0
+_BOUND_MM = 10.0
+_LEAST_SUV = 0.1
 _WIDEST_MM, _LARGEST_ML = 60.0, 500.0
 """An outline that reaches further from its peak, or holds more, has leaked."""
 _SADDLE = 0.8
@@ -78,7 +80,24 @@ class Surroundings:
             return self.chest
         return replace(self.chest, organs=np.where(organs == home, Organ.NONE, organs))
 
-    def peak_near(self, point_mm: Array) -> tuple[int, ...]:
+    def focus_at(self, point_mm: Array) -> tuple[Region, int, float | None]:
+        """Its outline, the percentage of SUVmax that drew it, and any bound on its reach.
+
+        A reader who sees a lesion must be able to add it, or the report would deny it.
+        """
+        peak = self._peak_near(point_mm)
+        if peak and (contained := self._contained_outline(peak)):
+            return *contained, None
+        chest = self.seen_from(point_mm)
+        distances = chest.grid.distances_mm(point_mm)
+        ball = (distances <= max(_BOUND_MM, distances.min())) & ~self.taken & ~chest.other_organs
+        top, percent = _top(chest.suv, ball), _PERCENTAGES[0]
+        if chest.suv[top] < _LEAST_SUV:
+            raise RefusalError("There is no uptake there.", "Choose the lesion's hottest part.")
+        piece = _piece(ball & (chest.suv >= chest.suv[top] * percent / 100), top)
+        return self.region(np.argwhere(piece)), percent, _BOUND_MM
+
+    def _peak_near(self, point_mm: Array) -> tuple[int, ...] | None:
         grid, suv = self.chest.grid, self.chest.suv
         distances = grid.distances_mm(point_mm)
         aimed = self.region(np.argwhere(distances <= max(_AIM_MM, distances.min())))
@@ -94,11 +113,11 @@ class Surroundings:
             if suv[higher] <= suv[peak] or _reach_mm(plateau, grid, peak) > _WIDEST_MM:
                 break
             peak = higher
-        if distances[peak] > _FURTHEST_PEAK_MM or suv[peak] <= 0:
-            raise RefusalError("No focus peaks near there.", "Choose the lesion's hottest part.")
-        return peak
+        return peak if distances[peak] <= _FURTHEST_PEAK_MM and suv[peak] >= _LEAST_SUV else None
 
-    def contained_outline(self, chest: Chest, peak: tuple[int, ...]) -> tuple[int, Region]:
+    def _contained_outline(self, peak: tuple[int, ...]) -> tuple[Region, int] | None:
+        """At the lowest of a few thresholds that does not leak."""
+        chest = self.seen_from(self.chest.grid.to_patient(peak))
         suv, free = chest.suv, ~self.taken & ~chest.other_organs
         for percent in _PERCENTAGES:
             piece = _piece(free & (suv >= suv[peak] * percent / 100), peak)
@@ -109,11 +128,8 @@ class Surroundings:
             piece = _piece(piece, peak)
             is_own_peak = suv[piece].max() <= suv[peak]
             if is_own_peak and _reach_mm(piece, chest.grid, peak) <= _WIDEST_MM:
-                return percent, self.region(np.argwhere(piece))
-        raise RefusalError(
-            "The uptake there does not stand out from its surroundings, so it has no outline.",
-            "Describe it in the note when you sign off.",
-        )
+                return self.region(np.argwhere(piece)), percent
+        return None
 
 
 def _piece(mask: Array, voxel: tuple[int, ...]) -> Array:

@@ -47,23 +47,23 @@ class Desk:
             action = "promoted"
         else:
             action = verdict or "took back a decision on"
-        self._record(action, described(self._editor.finding(finding_id)))
+        self._record(action, _summary(self._editor.finding(finding_id)))
 
     def label(self, finding_id: int, site: Site) -> None:
         self.decide(finding_id, self._editor.finding(finding_id).verdict, site)
 
     def rethreshold(self, finding_id: int, threshold: Threshold | None) -> None:
         self._save(self._editor.rethreshold(finding_id, threshold))
-        self._record("re-thresholded", described(self._editor.finding(finding_id)))
+        self._record("re-thresholded", _summary(self._editor.finding(finding_id)))
 
     def add(self, point_mm: Point, site: Site | None) -> None:
         self._save(self._editor.add(np.array(point_mm), site))
-        self._record("added", described(self.reviewed.findings[-1]))
+        self._record("added", _summary(self.reviewed.findings[-1]))
 
     def remove(self, finding_id: int) -> None:
         finding = self._editor.finding(finding_id)
         self._save(self._editor.remove(finding_id))
-        self._record("removed", described(finding))
+        self._record("removed", _summary(finding))
 
     def acknowledge(self, key: str, note: str) -> None:
         self._save(self._editor.acknowledge(key, self._mark(note)))
@@ -101,7 +101,7 @@ class Desk:
         return Mark(reader=self._user, at=now, note=note)
 
 
-def described(finding: Finding) -> str:
+def _summary(finding: Finding) -> str:
     measured = finding.measured
     facts = (
         finding.site,

@@ -14,6 +14,11 @@ from photopeak.server.store import Database, Store, insert
 
 State = Literal["preparing", "ready", "queued", "sent", "partly_sent", "failed", "cancelled"]
 UNDELIVERED = "state IN ('queued', 'partly_sent', 'failed') AND error != '' AND NOT is_superseded"
+# Nothing is written or sent while new images leave its study's result in doubt.
+_IN_STATE = (
+    "SELECT exports.*, changes FROM exports CROSS JOIN studies ON studies.id = study_id "
+    "WHERE exports.state = ? AND studies.state = 'done'"
+)
 
 
 class Export(Record):
@@ -50,19 +55,15 @@ def supersede(database: Database, study_id: str) -> None:
 
 
 def next_due(store: Store, state: State, now: float) -> sqlite3.Row | None:
-    """Nothing is written or sent while new images leave its study's result in doubt."""
-    rows = store.rows(
-        "SELECT exports.*, changes FROM exports CROSS JOIN studies ON studies.id = study_id "
-        "WHERE exports.state = ? AND exports.due_at <= ? AND studies.state = 'done' "
-        "ORDER BY exports.due_at, exports.id LIMIT 1",
-        *(state, now),
-    )
-    return rows[0] if rows else None
+    query = f"{_IN_STATE} AND exports.due_at <= ? ORDER BY exports.due_at, exports.id LIMIT 1"
+    return next(iter(store.rows(query, state, now)), None)
 
 
-def is_still(database: Database, export_id: int, state: State) -> bool:
-    query = "SELECT 1 FROM exports WHERE id = ? AND state = ?"
-    return database.execute(query, (export_id, state)).fetchone() is not None
+def is_still_due(database: Database, export: sqlite3.Row) -> bool:
+    """Whether it is as `next_due` gave it: not withdrawn, and with no new images since."""
+    query = f"{_IN_STATE} AND exports.id = ? AND changes = ?"
+    values = (export["state"], export["id"], export["changes"])
+    return database.execute(query, values).fetchone() is not None
 
 
 def review_of(row: sqlite3.Row) -> Review:

@@ -1,6 +1,5 @@
 """Taking in images, from the DICOM node or from a zip."""
 
-import hashlib
 import secrets
 import time
 import zipfile
@@ -15,7 +14,7 @@ from photopeak.errors import RefusalError
 from photopeak.imaging.dicom.files import File, files_under
 from photopeak.imaging.dicom.frames import read_frames
 from photopeak.imaging.dicom.series import Series
-from photopeak.imaging.study import StudyInfo
+from photopeak.imaging.study import StudyInfo, fingerprint_of, iso_date
 from photopeak.server import audit
 from photopeak.server.settings import Settings
 from photopeak.server.store import Database, DiskFullError, Store, flush, insert, move_in, update
@@ -30,7 +29,8 @@ class _Image:
     """Flushed to the disk, but not yet filed."""
 
     path: Path
-    instance_uid: str
+    name: str
+    """No UID ever names a path. A repeated image has the same name, and replaces the earlier."""
     study_uid: str
     modality: str
     """PT or CT; empty for anything that the analysis does not read."""
@@ -86,18 +86,19 @@ class Intake:
         except (zipfile.BadZipFile, zlib.error, EOFError) as error:
             raise file.damaged(error) from None
         flush(path)
-        date = text("StudyDate")
         info = StudyInfo(
             fingerprint="",
             patient_name=text("PatientName").strip("^").replace("^", ", ", 1).replace("^", " "),
             patient_id=text("PatientID"),
             accession_number=text("AccessionNumber"),
-            date=f"{date[:4]}-{date[4:6]}-{date[6:]}" if len(date) == 8 else date,
+            date=iso_date(text("StudyDate")),
             description=text("StudyDescription"),
             study_uid=study_uid,
         )
         space = text("FrameOfReferenceUID")
-        return _Image(path, instance_uid, study_uid, frame.scan_modality, space, labels(info))
+        # Some anonymisers repeat instance UIDs from one series to the next.
+        name = fingerprint_of(text("SeriesInstanceUID"), instance_uid)
+        return _Image(path, name, study_uid, frame.scan_modality, space, labels(info))
 
     def _file(
         self, images: Sequence[_Image], caller: str, user: str | None, settle_s: float
@@ -116,10 +117,8 @@ class Intake:
                     "INSERT OR IGNORE INTO parts VALUES (?, ?, ?, ?)",
                     (image.study_uid, image.modality, image.frame_of_reference, study_id),
                 )
-                # No UID ever names a path. A repeated image takes its earlier self's place.
-                name = hashlib.sha256(image.instance_uid.encode()).hexdigest()[:32]
                 folder = self.store.folder(study_id) / ("images" if image.modality else "other")
-                move_in(image.path, folder / name)
+                move_in(image.path, folder / image.name)
                 # Anything else, such as our own results coming back, disturbs nothing.
                 if image.modality or is_new:
                     mark_changed(database, study_id, "receiving", now + settle_s)

@@ -11,8 +11,8 @@ from pydicom import Dataset
 
 from photopeak.analysis import analyse_study
 from photopeak.errors import RefusalError
-from photopeak.imaging.dicom.reading import read_dicom_study, series_under, tracer_notes
-from photopeak.imaging.dicom.selection import MissingSeriesError, Selection, choose_study
+from photopeak.imaging.dicom.reading import read_dicom_study, series_under
+from photopeak.imaging.dicom.selection import MissingSeriesError
 from photopeak.imaging.dicom.series import Series
 from photopeak.imaging.options import ReadOptions
 from photopeak.imaging.study import Study
@@ -22,6 +22,8 @@ from photopeak.records import Record
 from photopeak.results import Result
 from photopeak.review.records import Review
 from photopeak.review.reviewed import Reviewed
+from photopeak.server.choice import Choice, SeriesEntry
+from photopeak.server.fields import for_readers
 from photopeak.server.logs import log
 from photopeak.server.settings import Analysis
 from photopeak.server.store import flush
@@ -32,16 +34,6 @@ _WHOSE = (
     *("PatientName", "PatientID", "PatientSex", "PatientBirthDate", "PatientAge"),
     *("PatientWeight", "PatientSize", "AccessionNumber", "StudyInstanceUID"),
 )
-
-
-class SeriesEntry(Record):
-    uid: str
-    number: str
-    name: str
-    modality: str
-    images: int
-    is_used: bool
-    passed_over: str
 
 
 class Input(Record):
@@ -71,19 +63,26 @@ def analyse(
 ) -> Outcome:
     entries: list[SeriesEntry] = []
     try:
-        named, passed_over = _choose(images, options, site, last, entries)
+        if not any(images.glob("*")):
+            raise MissingSeriesError("The study has no PET or CT series.", "Send the whole study.")
+        with series_under(images) as series:
+            choice = Choice(series)
+            try:
+                named = choice.make(options, site, last.options if last else None)
+            finally:
+                entries = choice.entries
         study = read_dicom_study(images, named)
         source = Input(options=named, digest=_digest(study))
         if last and last.digest == source.digest and not forced:
             return Outcome("unchanged", entries)
-        study = replace(study, info=replace(study.info, passed_over=passed_over))
-        analysis = analyse_study(study, models=site.models)
+        analysis = analyse_study(_as_the_server_read_it(study, entries), models=site.models)
     except MissingSeriesError as refusal:
-        return Outcome("incomplete", entries, refusal.cause)
+        remedy = "Send what is missing, and it will be analysed."
+        return Outcome("incomplete", entries, f"{for_readers(refusal.cause)} {remedy}")
     except OtherTracerError as refusal:
         return Outcome("not_applicable", entries, refusal.cause)
     except RefusalError as refusal:
-        return Outcome("refused", entries, str(refusal))
+        return Outcome("refused", entries, for_readers(str(refusal)))
     write_outputs(analysis, out)
     try:
         write_dicom(study, Reviewed.of(analysis.result), analysis.labels, out)
@@ -117,41 +116,19 @@ def export(
     flush(out)
 
 
-def _choose(
-    images: Path,
-    options: ReadOptions,
-    site: Analysis,
-    last: Input | None,
-    entries: list[SeriesEntry],
-) -> tuple[ReadOptions, tuple[str, ...]]:
-    """Fills `entries` even if it refuses, since that is when a reader needs the list."""
-    if not images.exists():
-        raise MissingSeriesError("The study has no PET or CT series.", "Send the whole study.")
-    with series_under(images) as series:
-        selection, used = Selection(series, options), []
-        try:
-            selection = choose_study(series, options)
-            selection.rules = {"PT": site.prefer_pet, "CT": site.prefer_ct}
-            if last:
-                selection.incumbents = (last.options.pet_series or "", last.options.ct_series or "")
-            used.append(selection.choose_pet())
-            tracer_notes(used[0], options)
-            used.append(selection.choose_ct(used[0]))
-        finally:
-            entries += (
-                SeriesEntry(
-                    uid=one.uid,
-                    number=one.number,
-                    name=one.name,
-                    modality=one.modality,
-                    images=len(one.frames),
-                    is_used=one in used,
-                    passed_over=selection.passed_over.get(one, ""),
-                )
-                for one in series
-            )
+def _as_the_server_read_it(study: Study, entries: list[SeriesEntry]) -> Study:
+    """It was read as if a command line had named its series, and given any corrections."""
     passed_over = tuple(f"{one.name}: {one.passed_over}" for one in entries if one.passed_over)
-    return replace(options, pet_series=used[0].uid, ct_series=used[1].uid), passed_over
+    inputs = tuple(
+        replace(one, source="a reader's correction") if one.source.startswith("--") else one
+        for one in study.suv.inputs
+    )
+    return replace(
+        study,
+        info=replace(study.info, passed_over=passed_over),
+        suv=replace(study.suv, inputs=inputs),
+        notes=tuple(map(for_readers, study.notes)),
+    )
 
 
 def _digest(study: Study) -> str:

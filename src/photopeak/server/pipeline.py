@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from photopeak.server import audit, exports, jobs, studies, versions
+from photopeak.server.fields import for_readers
 from photopeak.server.logs import log
 from photopeak.server.settings import Settings
 from photopeak.server.store import Database, Store, move_in, update
@@ -140,20 +141,20 @@ class Pipeline:
             with self.store.workspace() as workspace:
                 _, out = self._run(job, workspace)
                 with self.store.writing() as database:
-                    if exports.is_still(database, export["id"], "preparing"):
+                    if exports.is_still_due(database, export):
                         move_in(out, exports.folder_of(self.store, export))
                         state = "queued" if self.settings.destination else "ready"
                         update(database, "exports", export["id"], state=state, error="")
         except Exception as error:  # Whatever it is, the queue behind it must move on.
             with self.store.writing() as database:
-                is_settled = _is_unchanged(database, study_id, export["changes"])
-                if not (is_settled and exports.is_still(database, export["id"], "preparing")):
+                if not exports.is_still_due(database, export):
                     return
                 if due_at := self._when_there_may_be_room():
                     update(database, "exports", export["id"], due_at=due_at)
                     return
-                update(database, "exports", export["id"], state="failed", error=str(error))
-                audit.record(database, study_id, None, "could not export", str(error))
+                problem = for_readers(str(error))
+                update(database, "exports", export["id"], state="failed", error=problem)
+                audit.record(database, study_id, None, "could not export", problem)
             log.exception("Study %s: could not export.", study_id)
 
     def _run(self, job: Callable[[Path], _Answer], workspace: Path) -> tuple[_Answer, Path]:

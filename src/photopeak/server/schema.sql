@@ -70,6 +70,16 @@ CREATE TABLE exports (
 CREATE INDEX exports_study ON exports (study_id);
 CREATE INDEX exports_state ON exports (state);
 
+CREATE VIEW listed AS
+SELECT
+    *,
+    (SELECT state FROM exports WHERE study_id = studies.id AND NOT is_superseded) AS delivery,
+    coalesce((
+        SELECT is_superseded FROM exports WHERE study_id = studies.id AND report IS NOT NULL
+        ORDER BY id DESC
+    ), 0) AS is_outdated_at_destination
+FROM studies;
+
 CREATE TABLE audit (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     study_id TEXT,

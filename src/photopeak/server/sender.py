@@ -33,6 +33,10 @@ class Sender:
         export = exports.next_due(self._store, "queued", time.time())
         if export is None:
             return False
+        if export["review"] is None and self._destination.send != "all":  # Settings have changed.
+            with self._store.writing() as database:
+                update(database, "exports", export["id"], state="cancelled")
+            return True
         title = self._destination.ae_title
         try:
             untaken = self._send(export)
@@ -61,7 +65,7 @@ class Sender:
         return True
 
     def _send(self, export: sqlite3.Row) -> list[str] | None:
-        """The kinds of object that the destination does not take; None if it was withdrawn."""
+        """The kinds of object that the destination does not take; None if it had to stop."""
         folder, destination = exports.folder_of(self._store, export), self._destination
         # The report goes last, so that it never points at a SEG that is not there.
         paths = [*sorted(set(folder.glob("*.dcm")) - {folder / "sr.dcm"}), folder / "sr.dcm"]
@@ -102,6 +106,6 @@ class Sender:
         """Records beforehand that the destination may have it, in case we die while sending."""
         uids = Dataset({report[keyword].tag: report[keyword] for keyword in _REPORT_UIDS})
         with self._store.writing() as database:
-            if is_standing := exports.is_still(database, export["id"], "queued"):
+            if is_standing := exports.is_still_due(database, export):
                 update(database, "exports", export["id"], report=uids.to_json())
             return is_standing

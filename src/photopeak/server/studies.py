@@ -14,8 +14,8 @@ from photopeak.reporting import review_wording
 from photopeak.review.records import Mark, Review
 from photopeak.review.reviewed import Reviewed
 from photopeak.server import audit, exports
+from photopeak.server.choice import SeriesEntry
 from photopeak.server.intake import mark_changed
-from photopeak.server.jobs import SeriesEntry
 from photopeak.server.settings import Destination
 from photopeak.server.store import ConflictError, Database, Store, update
 from photopeak.server.versions import Version, study_row

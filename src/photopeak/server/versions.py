@@ -17,9 +17,7 @@ from photopeak.server.store import Database, NotFoundError, Store, flush, insert
 
 
 def study_row(database: Database, study_id: str) -> sqlite3.Row:
-    row: sqlite3.Row = database.execute(
-        "SELECT * FROM studies WHERE id = ?", (study_id,)
-    ).fetchone()
+    row: sqlite3.Row = database.execute("SELECT * FROM listed WHERE id = ?", (study_id,)).fetchone()
     if row is None:
         raise NotFoundError("There is no such study.", "It may have been deleted.")
     return row

@@ -47,15 +47,14 @@ class Row(Record):
     version: int | None
     summary: str
     """That version's verdict, after review."""
-
-
-class WorklistRow(Row):
     delivery: exports.State | None
     """Of the export that stands, if there is one."""
+    is_outdated_at_destination: bool
+    """The last results that went there are superseded, and nothing has replaced them yet."""
 
 
 class Worklist(Record):
-    studies: list[WorklistRow]
+    studies: list[Row]
     total: int
     """That match, on all pages."""
     counts: dict[str, int]
@@ -86,8 +85,7 @@ def worklist(database: Database, search: str, show: Show, offset: int, limit: in
     where = " AND ".join([_FILTERS[show], *["instr(search, ?)"] * len(words)])
     order = f"CASE category {_RANK} END, received_at DESC, id"
     rows = database.execute(
-        "SELECT *, (SELECT state FROM exports WHERE study_id = studies.id AND NOT is_superseded) "
-        "AS delivery FROM studies WHERE id IN "
+        "SELECT * FROM listed WHERE id IN "
         f"(SELECT id FROM studies WHERE {where} ORDER BY {order} LIMIT ? OFFSET ?) "
         f"ORDER BY {order}",
         (*words, limit, offset),
@@ -97,7 +95,7 @@ def worklist(database: Database, search: str, show: Show, offset: int, limit: in
         f"UNION ALL SELECT 'undelivered', count(*) FROM studies WHERE {_UNDELIVERED}"
     )
     return Worklist(
-        studies=[WorklistRow(**row) for row in rows],
+        studies=[Row(**row) for row in rows],
         total=database.execute(f"SELECT count(*) FROM studies WHERE {where}", words).fetchone()[0],
         counts=dict.fromkeys(get_args(Category), 0) | dict(map(tuple, counts)),
     )

@@ -6,6 +6,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from photopeak.parathyroid.cautions import CONTEXTS
 from photopeak.parathyroid.labs import CALCIUM, PTH
+from photopeak.server.fields import LABELS
 from photopeak.server.web.guard import csrf_token
 from photopeak.version import VERSION
 
@@ -38,7 +39,7 @@ def worklist_page(request: Request) -> HTMLResponse:
 def study_page(request: Request, study_id: str) -> HTMLResponse:
     destination = request.app.state.settings.destination
     title = destination.ae_title if destination else ""
-    return page(request, "study.html", study_id=study_id, destination=title)
+    return page(request, "study.html", study_id=study_id, destination=title, labels=LABELS)
 
 
 @router.get("/parathyroid")

@@ -92,17 +92,19 @@ export function copy(node) {
   if (document.execCommand("copy")) toast("Copied.", "signed");
 }
 
-/** Keeps a page live, and says so when it is not. Only the newest answer is ever shown. */
+/** Keeps a page live, and says so when it is not. No answer replaces a newer one. */
 export function live(load, show, refused = (error) => toast(error.message)) {
-  let latest = 0;
+  let [asked, answered] = [0, 0];
   let shown;
   async function refresh() {
-    const turn = ++latest;
+    const turn = ++asked;
     try {
       const answer = await load();
       $("#offline").hidden = true;
+      if (turn < answered) return;
+      answered = turn;
       const text = JSON.stringify(answer);
-      if (turn !== latest || text === shown) return;
+      if (text === shown) return;
       shown = text;
       show(answer);
     } catch (error) {

@@ -21,7 +21,7 @@ export function showDetails(study, base) {
   );
   $("#text-section").hidden = $("#checks-section").hidden = !automatic;
   $("#text").textContent = study.text;
-  fill($("#checks"), automatic && checks(automatic));
+  fill($("#checks"), automatic && checks(automatic, study.series));
   fill($("#files"), files(study, base));
   fill($("#audit"), study.audit.toReversed().map(auditLine));
   // Not while it is the same, or a live update would wipe what is being typed.
@@ -30,11 +30,15 @@ export function showDetails(study, base) {
   shownChoices = choices;
 }
 
-function checks({ study, suv, references, identity, repairs, versions }) {
+function checks({ study, suv, references, identity, versions }, series) {
   const level = (reference) => (reference ? `${fixed(reference.suv_mean, 2)} ± ${fixed(reference.suv_sd, 2)}` : "not measurable");
   const shown = (value) => (typeof value === "number" ? `${Number(value.toPrecision(6))}` : (value ?? "–"));
   const rounded = (value) => shown(typeof value === "number" ? Math.round(value) : value);
-  const identityRow = (name) => [name, shown(identity[name].recorded), rounded(identity[name].estimate), identity[name].verdict];
+  const identityRow = (name) => {
+    const { recorded, estimate, interval, verdict, reason } = identity[name];
+    const range = interval && ` (${interval.map(rounded).join(" to ")})`;
+    return [name, shown(recorded), estimate === null ? reason : [rounded(estimate), range], verdict];
+  };
   return [
     facts([
       ["Liver SUV", level(references.liver)],
@@ -48,8 +52,7 @@ function checks({ study, suv, references, identity, repairs, versions }) {
     heading("How SUV was derived"),
     element("p", {}, `${suv.rule}.`),
     facts(suv.inputs.map((one) => [one.name, [`${shown(one.value)} ${one.unit}`, element("div.quiet", {}, one.source)]])),
-    list("Repairs and overrides", repairs),
-    list("Series passed over", study.passed_over),
+    list("Series passed over", series.filter((one) => one.passed_over).map((one) => `${one.name}: ${one.passed_over}`)),
     element("p.quiet", {}, Object.entries(versions).map((pair) => pair.join(" ")).join("; ")),
   ];
 }
@@ -57,7 +60,8 @@ function checks({ study, suv, references, identity, repairs, versions }) {
 function showCorrections({ series, options }) {
   const fields = $("#rerun").elements;
   for (const [name, modality] of [["pet_series", "PT"], ["ct_series", "CT"]]) {
-    const describe = (one) => `${one.name}, ${one.images} images${one.is_used ? " (used)" : one.passed_over && `: ${one.passed_over}`}`;
+    const describe = (one) =>
+      [one.name, one.recorded, `${one.images} images`, one.is_used ? "used" : one.passed_over].filter(Boolean).join(" · ");
     const choices = series.filter((one) => one.modality === modality);
     fill(fields[name], new Option("Choose automatically", ""), choices.map((one) => new Option(describe(one), one.uid)));
     fields[name].value = choices.find((one) => [one.uid, one.number].includes(options[name]))?.uid ?? "";

@@ -4,6 +4,7 @@ import { $, CATEGORIES, DELIVERIES, STATES, element, fill, fixed, moment, table 
 
 const SITES = { lung: "Lung", node: "Node", other: "Other" };
 const TITLES = { lung: "Lung lesion", node: "Lymph node", other: "Other lesion" };
+const PERCIST = { true: "measurable by PERCIST", false: "not measurable by PERCIST" };
 const PRESETS = [[41, "percent"], [2.5, "suv"], [4, "suv"]];
 
 const button = (text, onclick, properties) => element("button", { type: "button", onclick, ...properties }, text);
@@ -16,6 +17,7 @@ export function showReview(study, selected, actions) {
   const isOpen = Boolean(result) && !result.signature;
   fill($("#standing"), standing(study));
   fill($("#alerts"), result?.alerts.map((alert) => alertBanner(alert, isOpen, actions)));
+  fill($("#remarks"), result && remarks(result.automatic).map((remark) => element("p", {}, remark)));
   fill($("#findings"), result?.findings.map((one) => findingCard(one, one.id === selected, isOpen, actions)));
   fill($("#totals"), result?.totals.all.count && totals(result.totals));
   fill($("#signing"), result && signing(study, actions));
@@ -24,17 +26,28 @@ export function showReview(study, selected, actions) {
 function standing(study) {
   const { result, state, versions } = study;
   const tone = { refused: "problem", failed: "problem" }[state] ?? "review";
-  const fallback = result ? "This result may be replaced, and cannot be signed off meanwhile." : "";
+  const doubt = result && element("p", {}, "The result below may be out of date. It cannot be signed off or sent meanwhile.");
+  const pets = study.series.filter((one) => one.modality === "PT");
+  const recorded = (pet) => element("p", {}, `${pet.name}${pet.is_used ? " (used)" : ""}: ${pet.recorded}`);
   const voided = versions.findLast((one) => one.signature && one.number !== study.version);
   return [
     state !== "done" &&
-      element(`div.banner.${tone}`, {}, element("b", {}, STATES[state]), study.message || fallback),
+      element(`div.banner.${tone}`, {}, element("b", {}, STATES[state]), study.message, doubt),
     result &&
-      element(`div.${result.triage}`, {}, element("h2", {}, study.text.split("\n")[0].replace(/\.$/, ""))),
+      element(`div.${state === "done" ? result.triage : "review"}`, {}, element("h2", {}, study.text.split("\n")[0].replace(/\.$/, ""))),
     voided && !result?.signature &&
       element("p.banner.review", {}, `A new analysis voided ${voided.signature.reader}'s sign-off of version ${voided.number}.`),
-    result?.automatic.notes.map((note) => element("p.quiet", {}, note)),
+    study.is_outdated_at_destination &&
+      element("p.banner.review", {}, "The results at the destination are superseded, and not yet replaced."),
+    new Set(pets.map((one) => one.recorded)).size > 1 &&
+      element("div.banner.review", {}, element("b", {}, "The PET series' headers differ"), pets.map(recorded)),
   ];
+}
+
+/** The lack of an alert must not pass for a check that was made. */
+function remarks({ identity, repairs, notes }) {
+  const isChecked = ["consistent", "mismatch"].includes(identity?.verdict);
+  return [...(isChecked ? [] : ["The images could not confirm this patient's identity."]), ...repairs, ...notes];
 }
 
 function alertBanner(alert, isOpen, actions) {
@@ -59,8 +72,12 @@ function findingCard(finding, isSelected, isOpen, actions) {
   }[verdict] ?? (isFocus ? "To review" : "Proposed");
   const title = element("h3", {}, `${id}. ${isFocus ? "Focus" : TITLES[finding.site]}, ${measured.side}`);
   const values = ["suv_max", "suv_peak", "suv_mean", "volume_ml", "tlg_g"].map((name) => fixed(measured[name]));
-  const percist = measured.percist_measurable === false ? "; not measurable by PERCIST" : "";
-  const size = `${measured.size_mm.map(Math.round).join(" × ")} mm, ${finding.method}${percist}`;
+  const facts = [
+    `${measured.size_mm.map(Math.round).join(" × ")} mm`,
+    finding.method,
+    measured.sul_peak && `SULpeak ${fixed(measured.sul_peak)}`,
+    PERCIST[measured.percist_measurable],
+  ].filter(Boolean).join(" · ");
   const before = finding.threshold && automatic &&
     `Automatic: ${fixed(automatic.volume_ml)} mL, TLG ${fixed(automatic.tlg_g)} g`;
   const onclick = ({ target }) => target.closest(".controls") || actions.select(id);
@@ -69,7 +86,7 @@ function findingCard(finding, isSelected, isOpen, actions) {
     { id: `finding-${id}`, onclick, ariaCurrent: String(isSelected) },
     element("div.row", {}, element("button.goto.grow", { type: "button" }, title), element("span.tag", {}, status)),
     (isSelected || verdict !== "rejected") && table(["SUVmax", "SUVpeak", "SUVmean", "mL", "TLG, g"], [values]),
-    [isSelected && size, before, isSelected && finding.reason].map((text) => text && element("p.quiet", {}, text)),
+    [isSelected && facts, before, isSelected && finding.reason].map((text) => text && element("p.quiet", {}, text)),
     isSelected && isOpen && [decisions(finding, actions), verdict !== "rejected" && thresholds(finding, actions)],
   );
 }

@@ -113,7 +113,6 @@ async function addAt(point) {
   if ($("#add").ariaPressed !== "true") return;
   setAdding(false);
   const result = await change("POST", `${versionBase()}/findings`, { point_lps_mm: point });
-  study = { ...study, result };
   select(result.findings.at(-1).id);
 }
 

@@ -51,12 +51,13 @@ function studyRow(study) {
   const hasResult = ["identity", "lesions", "review", "no_findings", "signed"].includes(study.category);
   const remarks = [hasResult && state, study.delivery && `Results ${DELIVERIES[study.delivery]}`];
   const quiet = (...texts) => element("div.quiet", {}, texts.filter(Boolean).join(" · "));
+  const outdated = study.is_outdated_at_destination && element("span.tag.review", {}, "What was sent is superseded");
   const cells = [
     element("span.tag", {}, hasResult ? CATEGORIES[study.category] : state),
     link,
     [study.patient_id, quiet(study.accession)],
     [study.date, quiet(study.description)],
-    [hasResult && study.summary, element("div", {}, study.message), quiet(...remarks)],
+    [hasResult && study.summary, element("div", {}, study.message), quiet(...remarks), outdated],
     moment(study.received_at),
   ];
   const onclick = ({ target }) => {
