@@ -79,7 +79,7 @@ def cohort(
     result = score_parathyroid_cohort(
         table, out, tree=tree, calcium_unit=calcium_unit, pth_unit=pth_unit, interval=interval
     )
-    _warn_of_bad_rows(result.cohort)
+    _warn_of_what_was_not_read(result.cohort)
     withheld = sum(bool(each.withheld) for each in result.scores)
     typer.echo(f"Scored {len(result.scores) - withheld} patients; no probability for {withheld}.")
     if result.validation:
@@ -119,7 +119,7 @@ def learn(
             calcium_unit=calcium_unit,
             pth_unit=pth_unit,
         )
-    _warn_of_bad_rows(result.cohort)
+    _warn_of_what_was_not_read(result.cohort)
     learning = result.learning
     for leaf, path in paths_of(learning.rule.trees[learning.scan_set].root).items():
         typer.echo(printable(f"{leaf.category:>4} {leaf.probability:6.1%}  {', '.join(path)}"))
@@ -137,7 +137,9 @@ def miami(before_incision: Pth, before_excision: Pth, after: Pth) -> None:
     typer.echo(f"Miami criterion: {'met' if is_met else 'not met'}")
 
 
-def _warn_of_bad_rows(cohort: "Cohort") -> None:
+def _warn_of_what_was_not_read(cohort: "Cohort") -> None:
+    if cohort.headings_not_read:
+        warn(f"Columns not read: {'; '.join(cohort.headings_not_read):.500}")
     for bad in cohort.bad_rows[:_MOST_BAD_ROWS_SHOWN]:
         warn(f"Line {bad.line}: {bad.cause}")
     if cohort.bad_rows:

@@ -107,9 +107,9 @@ def pth_level(pg_ml: float) -> Level:
     return "low" if pg_ml < 20 else "normal" if pg_ml <= 65 else "high"
 
 
-def wisconsin_index(calcium: Quantity, pth: Quantity) -> float:
+def wisconsin_index(calcium_mg_dl: Decimal, pth_pg_ml: Decimal) -> float:
     """Multiplied in decimal, so that a product that is exactly a cut-off stays on it."""
-    return float(calcium.converted * pth.converted)
+    return float(calcium_mg_dl * pth_pg_ml)
 
 
 def wisconsin_band(index: float) -> str:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 from itertools import product
 from typing import NamedTuple
 
@@ -31,6 +32,13 @@ _LEVEL_WORDS = {
     "lower": ("lower", "inferior", "inf", "l", "i"),
 }
 _SEPARATOR = re.compile(r"[,;/+&|\n]|\band\b", re.IGNORECASE)
+_FILLER = re.compile(
+    r"\b(glands?|parathyroids?|pole|quadrant|adenomas?|hyperplasia)\b", re.IGNORECASE
+)
+_NOTHING_SEEN = {
+    *("normal", "nouptake", "nolesion", "notseen", "noneseen"),
+    *("nonlocalising", "nonlocalizing", "notlocalised", "notlocalized"),
+}
 
 
 def spellings(gland: str) -> list[str]:
@@ -43,26 +51,31 @@ def spellings(gland: str) -> list[str]:
 _SITES = {word: gland for gland in GLANDS for word in spellings(gland)} | {
     word: side for side in SIDES for word in _SIDE_WORDS[side]
 }
+_SITES |= dict(zip(("ruq", "rlq", "luq", "llq"), GLANDS, strict=True))
+
+
+def _site_of(text: str) -> str:
+    return _SITES.get(key_of(_FILLER.sub("", text)), "")
 
 
 def parse_gland(text: str) -> str:
-    if (gland := _SITES.get(key_of(text), "")) not in GLANDS:
+    if (gland := _site_of(text)) not in GLANDS:
         raise RefusalError(f"{text!r:.60} is not a gland.", f"Write one of {', '.join(GLANDS)}.")
     return gland
 
 
 def parse_sites(text: str) -> Sites:
     with suppress(ValueError):
-        if not parse_yes_no(text):
+        if key_of(text) in _NOTHING_SEEN or not parse_yes_no(text):
             return frozenset()
     parts = [part.strip() for part in _SEPARATOR.split(text) if part.strip()] or [text]
-    if unknown := [part for part in parts if key_of(part) not in _SITES]:
+    if unknown := [part for part in parts if not _site_of(part)]:
         raise RefusalError(
             f"{unknown[0]!r:.60} names no gland.",
             f"Write {', '.join(GLANDS)}, left, right, negative or not-done. "
             "An ectopic gland is a context.",
         )
-    sites = frozenset(_SITES[key_of(part)] for part in parts)
+    sites = frozenset(map(_site_of, parts))
     if any(side_of(gland) in sites for gland in sites.intersection(GLANDS)):
         raise RefusalError(
             f"{text!r:.60} names a side and a gland on that side.", "Name the glands alone."
@@ -79,6 +92,7 @@ def side_of(site: str) -> str:
     return site.partition("-")[0]
 
 
+@cache
 def written(scan: Sites | None) -> str:
     """As `parse_scan` reads it."""
     if scan is None:

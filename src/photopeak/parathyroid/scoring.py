@@ -32,7 +32,7 @@ class Patient:
 
     @property
     def wisconsin_index(self) -> float:
-        return labs.wisconsin_index(self.calcium, self.pth)
+        return labs.wisconsin_index(self.calcium.converted, self.pth.converted)
 
     @property
     def values(self) -> dict[str, Value]:
@@ -88,8 +88,7 @@ class Score:
 def score_patient(patient: Patient, rule: Rule) -> Score:
     calcium = labs.calcium_level(float(patient.calcium.converted))
     pth = labs.pth_level(float(patient.pth.converted))
-    contexts = cautions.with_age(patient.contexts, patient.age)
-    if reason := cautions.reason_to_withhold(calcium, pth, contexts):
+    if reason := cautions.reason_to_withhold(calcium, pth, patient.contexts, patient.age):
         return withheld_score(patient.scans, reason)
     return score_glands(rule, patient.scans, patient.values, cautions.calcium_notes(calcium))
 
@@ -111,7 +110,9 @@ def score_glands(
     if any(score.neighbour for each in alternatives for score in each.glands.values()):
         cuts = " and ".join(f"{cut:g}" for cut in near)
         notes += (f"The index is within {_NEAR_CUT_OFF:.0%} of the cut-off at {cuts}.",)
-    if not scans.seen and not scans.unlisted:
+    if unlisted := [gland for gland in GLANDS if gland in scans.unlisted]:
+        notes += (f"The table has no usable row for {', '.join(unlisted)}.",)
+    elif not scans.seen:
         notes += (_UNDERSTATED,)
     if any(each.scans.disagree for each in alternatives):
         notes += (("At some levels: " if scans.lacks_a_level else "") + _ONE_LESION,)

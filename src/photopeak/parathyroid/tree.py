@@ -86,4 +86,10 @@ def paths_of(root: Node) -> dict[Leaf, list[str]]:
     """In words, from the least likely category to the most."""
     leaves = [(node, path) for node, path in walk(root) if isinstance(node, Leaf)]
     leaves.sort(key=lambda pair: pair[0].probability)
-    return {leaf: [split.answer(is_yes) for split, is_yes in path] for leaf, path in leaves}
+    return {leaf: _in_words(path) for leaf, path in leaves}
+
+
+def _in_words(path: Answers) -> list[str]:
+    """An answer that a later one narrows, as 'index > 1292' does 'index > 676', is left out."""
+    words = {(split.variable, split.equals, is_yes): split.answer(is_yes) for split, is_yes in path}
+    return list(words.values())

@@ -19,7 +19,9 @@ _YEAR_LAST = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(\d{4})(?: .*)?")
 
 def plain(text: str) -> str:
     """Lower case, with typographic spaces, dashes and digits made ordinary."""
-    return unicodedata.normalize("NFKC", text).translate(_DASHES).casefold().strip()
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", text).translate(_DASHES)
+    return text.casefold().strip()
 
 
 def key_of(text: str) -> str:

@@ -3,10 +3,13 @@
 import re
 from collections.abc import Iterable, Sequence
 from functools import cache
-from itertools import chain, zip_longest
-from math import inf
+from itertools import chain, islice, zip_longest
 from pathlib import Path
 from types import NoneType
+from typing import Any
+
+BLOCK_ROWS = 512
+"""So many rows at a time stay in the processor's cache."""
 
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")
 _HARMLESS = re.compile(r"[A-Za-z0-9._ \0-]*")
@@ -16,23 +19,41 @@ _NEGATIVE_NUMBER = re.compile(r"-[0-9]*\.?[0-9]+([eE][+-]?[0-9]+)?")
 
 def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """None is empty, booleans are true and false, and numbers stay numbers."""
-    write_columns(path, header, list(zip_longest(*rows)))
+    _write(path, header, [map(_cell, column) for column in zip_longest(*rows)])
 
 
 def write_columns(path: Path, header: Sequence[str], columns: Sequence[Sequence[object]]) -> None:
-    """Each distinct text is made safe once, which is several times faster than `csv.writer`."""
-    rows = chain([map(_cell, header)], zip(*map(_cells, columns), strict=True))
+    """For long tables that repeat themselves: each distinct value is made safe once.
+
+    A column of tuples of text stands for several neighbouring columns.
+    """
+    _write(path, header, list(map(_cells, columns)))
+
+
+def as_typed(cell: str) -> str:
+    """Without its margins, or the apostrophe that kept it from being a formula."""
+    cell = cell.strip()
+    return cell[1:] if "'" in cell and cell[0] == "'" and _FORMULA.match(cell, 1) else cell
+
+
+def _write(path: Path, header: Sequence[str], columns: Sequence[Iterable[str]]) -> None:
+    lines = map(",".join, chain([map(_cell, header)], zip(*columns, strict=True)))
     with path.open("w", encoding="utf-8", errors="replace", newline="") as file:
-        file.write("\r\n".join(map(",".join, rows)) + "\r\n")
+        while block := list(islice(lines, BLOCK_ROWS)):
+            file.write("\r\n".join([*block, ""]))
 
 
-def _cells(column: Sequence[object]) -> Iterable[str]:
+def _cells(column: Sequence[Any]) -> Iterable[str]:
     kinds = set(map(type, column))
-    if kinds <= {int} or (kinds <= {float} and -inf not in column):
-        return map(repr, column)
-    if kinds <= {str} and _are_harmless(column):  # type: ignore[arg-type]
-        return column  # type: ignore[return-value]
-    return map(cache(_cell) if kinds <= {str, bool, NoneType} else _cell, column)
+    if kinds == {int}:
+        return map(str, column)
+    if kinds == {tuple}:
+        safe = cache(_cell)
+        return map(cache(lambda cells: ",".join(map(safe, cells))), column)
+    if kinds == {str} and _are_harmless(column):
+        return column
+    may_confuse = len(kinds - {str, NoneType}) > 1  # to a cache, 1 and True are the same
+    return map(_cell if may_confuse else cache(_cell), column)
 
 
 def _are_harmless(texts: Sequence[str]) -> bool:
@@ -45,10 +66,3 @@ def _cell(value: object) -> str:
     if _FORMULA.match(text) and not _NEGATIVE_NUMBER.fullmatch(text):
         text = "'" + text
     return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
-
-
-def unescaped(cells: list[str]) -> list[str]:
-    """Without the apostrophes that kept them from being formulas."""
-    if "'" not in "".join(cells):
-        return cells
-    return [cell[1:] if cell[:1] == "'" and _FORMULA.match(cell, 1) else cell for cell in cells]

@@ -14,7 +14,7 @@ from photopeak.parathyroid.cohort.reading import BadRow, Cohort, read_cohort
 from photopeak.parathyroid.cohort.scores import score_cohort
 from photopeak.parathyroid.scoring import Score
 from photopeak.reporting.document import Section, document_html
-from photopeak.reporting.parathyroid.cohort import bad_rows_section, overview, write_scores
+from photopeak.reporting.parathyroid.cohort import overview, what_was_not_read, write_scores
 from photopeak.reporting.parathyroid.drawing import tree_svg
 from photopeak.tables import write_table
 from photopeak.workflow.parathyroid import RuleSource, rule_from
@@ -64,12 +64,12 @@ def score_parathyroid_cohort(
 
         validation = validate(cohort, rule, interval)
     if out is not None:
-        sections = overview(rule.name, cohort, scores)
+        sections = [overview(rule.name, cohort, scores), *what_was_not_read(cohort)]
         figures = None
         if validation:
             from photopeak.reporting.parathyroid.statistics import validation_sections
 
-            sections += validation_sections(validation, cohort.records_surgery)
+            sections += validation_sections(validation, cohort)
             figures = asdict(replace(validation, curves={}))
             del figures["curves"]
         summary = {"rule": rule.name, "validation": figures}
@@ -106,7 +106,7 @@ def learn_parathyroid_tree(
     if out is not None:
         from photopeak.reporting.parathyroid.statistics import learning_sections
 
-        sections = learning_sections(learning) + bad_rows_section(cohort.bad_rows)
+        sections = learning_sections(learning) + what_was_not_read(cohort)
         summary = {k: v for k, v in asdict(learning).items() if k not in ("rule", "curves")}
         with _outputs(Path(out), "learning", table, cohort, summary, sections) as stage:
             (stage / "tree.json").write_text(learning.rule.as_json(), "utf-8")

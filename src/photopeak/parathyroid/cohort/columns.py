@@ -64,9 +64,6 @@ class Cells:
             if line in table.overlong
         )
 
-    def first_of(self, names: Sequence[str]) -> str:
-        return next((name for name in names if name in self.table), names[0])
-
     def parsed(self, name: str, parse: Callable[..., object], *others: str) -> list[Any]:
         """`parse` gets the cell, then those of the `others`. A blank cell gives None."""
 

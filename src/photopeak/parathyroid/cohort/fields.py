@@ -10,18 +10,14 @@ from photopeak.parathyroid import cautions, labs, variables
 from photopeak.parathyroid.cohort import findings
 from photopeak.parathyroid.cohort.columns import Cells, by_distinct
 from photopeak.parathyroid.cohort.findings import Mark
-from photopeak.parathyroid.cohort.headings import DATES, DURING_SURGERY, of_gland
+from photopeak.parathyroid.cohort.headings import DURING_SURGERY, of_gland
+from photopeak.parathyroid.cohort.layout import has_column
 from photopeak.parathyroid.scans import GLANDS, SCAN_NAMES, Sites, parse_scan
-from photopeak.tables import Table, is_missing, key_of, parse_yes_no
+from photopeak.tables import is_missing, key_of, parse_yes_no
 
 Fields = dict[str, Sequence[Any]]
 _MG_IN = {"mg": 1, "g": 1000}
 _YEARS = ("", "y", "yr", "yrs", "year", "years")
-
-
-def has_column(table: Table, name: str) -> bool:
-    """One for all glands, or one for each."""
-    return name in table or any(of_gland(name, gland) in table for gland in GLANDS)
 
 
 def patient_fields(cells: Cells, calcium_unit: str, pth_unit: str, with_dates: bool) -> Fields:
@@ -39,7 +35,11 @@ def patient_fields(cells: Cells, calcium_unit: str, pth_unit: str, with_dates: b
         "miami": _miami(cells),
     }
     if with_dates:
-        fields["date"] = cells.parsed(cells.first_of(DATES), table.parse_date)
+        if "date" not in table:
+            raise RefusalError(
+                f"{table.path} has no column 'date'.", "A chronological split needs one."
+            )
+        fields["date"] = cells.parsed("date", table.parse_date)
     return fields
 
 
@@ -93,6 +93,8 @@ def _quantities(cells: Cells, name: str, analyte: labs.Analyte, given_unit: str)
 
 
 def _contexts(cells: Cells) -> list[frozenset[str] | None]:
+    """Listed in one column, or flagged in a yes/no column each."""
+
     def joined(listed: frozenset[str] | None, *flags: bool | None) -> frozenset[str] | None:
         flagged = {name for name, flag in zip(names, flags, strict=True) if flag}
         return (listed or frozenset()) | flagged or None

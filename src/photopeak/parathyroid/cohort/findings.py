@@ -42,7 +42,7 @@ def parse_named_glands(text: str) -> Marks:
     """A list of the abnormal glands, or of the removed ones."""
     if key_of(text) in _NOT_DONE:
         return (None,) * len(GLANDS)
-    named = frozenset() if key_of(text) in ("none", "normal") else parse_sites(text)
+    named = frozenset() if key_of(text) == "none" else parse_sites(text)
     if not named.isdisjoint(SIDES):
         raise RefusalError(f"{text!r:.60} names a side.", "Name the gland, with its level.")
     return tuple(Mark.YES if gland in named else Mark.NOT_NAMED for gland in GLANDS)

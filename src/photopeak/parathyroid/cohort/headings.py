@@ -4,23 +4,40 @@ from photopeak.parathyroid.cautions import CONTEXT_SYNONYMS
 from photopeak.parathyroid.labs import CALCIUM, PTH
 from photopeak.parathyroid.scans import GLANDS, spellings
 
-# A table often has several of each of these. The first that it has is used.
-IDENTIFIERS = ("patient", "id", "mrn")
-DATES = ("scan_date", "date", "surgery_date")
+# fmt: off
+ALTERNATIVES = {
+    "patient": ("patient_id", "patient_no", "patient_number", "pt_id", "patient", "subject_id",
+                "subject", "id", "study_id", "study_no", "study_number", "record_id", "case_id",
+                "case_no", "case", "mrn", "hospital_number", "pt"),
+    "date": ("scan_date", "imaging_date", "date_of_scan", "date_of_imaging", "date", "surgery_date",
+             "date_of_surgery", "operation_date"),
+}
+"""A table often has several of each of these. The first that it has is used."""
+
+PLACES = ("location", "site", "position", "level", "pole")
+"""These may name a row's gland, alone or with its side, or mean something else."""
 
 DURING_SURGERY = ("pth_pre_incision", "pth_pre_excision", "pth_10_min")
 UNITS = (*CALCIUM.factors, *PTH.factors, "mg", "g", "years")
+FILLER = (
+    "result", "results", "finding", "findings", "positive", "pos", "scan", "imaging", "on", "seen",
+    "location", "localisation", "localization", "site", "sites", "gland", "glands", "parathyroid",
+    "level", "levels", "value", "serum", "plasma", "total", "intact", "baseline", "pre", "op",
+    "preop", "preoperative", "operative", "final", "surgical", "tc", "99m", "tc99m", "99mtc",
+)
 
+# The first three of each can also head one gland's column, as in 'CT right upper'.
 _OF_GLANDS = {
-    "ct": ("ct", "4d-ct", "ct4d", "4d-ct result", "ct result", "4d-ct positive", "ct positive"),
-    "mibi": ("mibi", "sestamibi", "mibi result", "sestamibi result", "mibi positive",
-             "sestamibi positive", "spect/ct", "mibi spect/ct", "sestamibi spect/ct"),
-    "pathology": ("pathology", "path", "histology", "histopathology", "abnormal",
-                  "abnormal glands", "pathology result", "hyperfunctioning"),
-    "removed": ("removed", "resected", "excised", "glands removed"),
+    "ct": ("ct", "4d-ct", "ct4d", "4d-ct result", "ct result"),
+    "mibi": ("mibi", "sestamibi", "spect", "mibi result", "sestamibi result", "spect/ct",
+             "mibi spect", "sestamibi spect", "mibi spect/ct", "sestamibi spect/ct"),
+    "pathology": ("pathology", "path", "abnormal", "histology", "histopathology", "abnormal glands",
+                  "pathology abnormal", "hyperfunctioning", "reference standard", "truth"),
+    "removed": ("removed", "resected", "excised"),
     "gland_weight": ("gland weight", "parathyroid weight"),
     "weight": ("weight",),
-}  # fmt: skip
+}
+# fmt: on
 
 
 def _in_any_order(names: tuple[str, ...], qualifiers: tuple[str, ...]) -> list[str]:
@@ -36,28 +53,24 @@ def of_gland(name: str, gland: str) -> str:
 _BEFORE = ("", "serum", "preop", "preoperative")
 _PTH = ("pth", "ioPTH")
 COLUMNS = {
-    "patient": ("patient id", "patient no", "patient number", "subject", "subject id"),
-    "id": ("study id", "case", "case id", "case no"),
-    "mrn": (),
-    "calcium": _in_any_order(("calcium", "ca", "total calcium", "calcium total"), _BEFORE),
+    "calcium": _in_any_order(("calcium", "ca", "ca2+", "total calcium", "calcium total"), _BEFORE),
     "pth": _in_any_order(("pth", "ipth", "intact pth", "parathyroid hormone"), _BEFORE),
-    "calcium_unit": ("calcium units", "ca unit", "ca units"),
-    "pth_unit": ("pth units",),
     **_OF_GLANDS,
     "gland": ("quadrant", "gland location", "gland position"),
-    "age": (),
+    "calcium_unit": ("calcium units", "ca unit", "ca units"),
+    "pth_unit": ("pth units",),
+    "age": ("age at surgery", "age at scan", "age yrs"),
     "sex": ("gender",),
-    "race": (),
-    "ethnicity": (),
     "context": ("contexts",),
     **CONTEXT_SYNONYMS,
-    "miami": ("miami criterion", "miami met", "miami criterion met", "met miami"),
+    "miami": _in_any_order(("miami", "miami criterion", "miami criteria"), ("", "met")),
     "pth_pre_incision": _in_any_order(_PTH, ("pre-incision", "before incision")),
     "pth_pre_excision": _in_any_order(_PTH, ("pre-excision", "before excision")),
-    "pth_10_min": _in_any_order(_PTH, ("10 min", "10 minutes", "post-excision", "after excision")),
-    "scan_date": ("imaging date", "date of scan", "date of imaging"),
-    "date": (),
-    "surgery_date": ("date of surgery", "operation date"),
+    "pth_10_min": _in_any_order(
+        _PTH, ("10 min", "10 minutes", "10 min post-excision", "post-excision", "after excision")
+    ),
+    **dict.fromkeys(("race", "ethnicity", "side", *PLACES), ()),
+    **{name: () for names in ALTERNATIVES.values() for name in names},
     **{
         of_gland(name, gland): _in_any_order(words[:3], tuple(spellings(gland)))
         for name, words in _OF_GLANDS.items()

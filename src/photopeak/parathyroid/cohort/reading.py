@@ -10,14 +10,15 @@ from typing import Any, NamedTuple
 
 from photopeak.errors import RefusalError
 from photopeak.parathyroid import cautions, labs
-from photopeak.parathyroid.cohort import findings, headings
+from photopeak.parathyroid.cohort import findings
 from photopeak.parathyroid.cohort.columns import Cells, Faults, by_distinct, without
-from photopeak.parathyroid.cohort.fields import Fields, gland_fields, has_column, patient_fields
+from photopeak.parathyroid.cohort.fields import Fields, gland_fields, patient_fields
 from photopeak.parathyroid.cohort.findings import Mark, Truth
 from photopeak.parathyroid.cohort.gathering import gathered
+from photopeak.parathyroid.cohort.layout import has_column, headings_not_read, open_table
 from photopeak.parathyroid.scans import GLANDS, SCAN_NAMES, Scans, checked, parse_gland
 from photopeak.parathyroid.variables import INDEX
-from photopeak.tables import Table, read_table
+from photopeak.tables import Table
 
 
 class BadRow(NamedTuple):
@@ -28,7 +29,7 @@ class BadRow(NamedTuple):
 
 @dataclass(frozen=True)
 class Cohort:
-    """Each sequence but `bad_rows` has one item a patient."""
+    """Each sequence but the last two has one item a patient."""
 
     lines: Sequence[int]
     patients: Sequence[str]
@@ -45,6 +46,7 @@ class Cohort:
     dates: Sequence[date | None] | None
     weights_mg: Sequence[tuple[float | None, ...]] | None
     bad_rows: Sequence[BadRow]
+    headings_not_read: Sequence[str]
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -58,20 +60,17 @@ def read_cohort(
     with_weights: bool = False,
 ) -> Cohort:
     """The units are for headings that have none. Dates and weights are read only if wanted."""
-    table = read_table(path, headings.COLUMNS, ("calcium", "pth"), headings.UNITS)
-    _check_columns(table, with_dates)
+    table = open_table(path)
     cells = Cells(table)
     rows: Fields = {
         "line": table.lines,
-        "patient": table.column(cells.first_of(headings.IDENTIFIERS)),
+        "patient": table.column("patient"),
         **patient_fields(cells, calcium_unit, pth_unit, with_dates),
         **gland_fields(cells, with_weights),
     }
     if "gland" in table:
         rows["gland"] = cells.faults.attempt(parse_gland, table.column("gland"))
-        cells.faults.attempt(
-            partial(_require, "The patient's identifier"), _filled(rows["patient"])
-        )
+        _require(cells.faults, "The patient's identifier", rows["patient"])
         _mark_repeats(cells, list(zip(rows["patient"], rows["gland"], strict=True)), "gland")
     else:
         _mark_repeats(cells, rows["patient"], "patient")
@@ -89,18 +88,6 @@ def read_cohort(
     return _cohort(fields, table, bad_rows)
 
 
-def _check_columns(table: Table, with_dates: bool) -> None:
-    lacking = ""
-    if not any(has_column(table, name) for name in SCAN_NAMES):
-        lacking = "a scan: '4D-CT' or 'sestamibi'"
-    elif "gland" in table and not any(name in table for name in headings.IDENTIFIERS):
-        lacking = "the patient that each gland belongs to: 'patient'"
-    elif with_dates and not any(name in table for name in headings.DATES):
-        lacking = "the 'date', which a chronological split needs"
-    if lacking:
-        raise RefusalError(f"{table.path} has no column for {lacking}.", "Add or rename it.")
-
-
 def _mark_repeats(cells: Cells, keys: Sequence[Hashable], what: str) -> None:
     if len(set(keys)) == len(keys):
         return
@@ -113,8 +100,8 @@ def _mark_repeats(cells: Cells, keys: Sequence[Hashable], what: str) -> None:
 
 def _check_patients(fields: Fields, faults: Faults, table: Table) -> None:
     """It adds the field `scans`."""
-    faults.attempt(partial(_require, "Calcium"), _filled(fields["calcium"]))
-    faults.attempt(partial(_require, "PTH"), _filled(fields["pth"]))
+    _require(faults, "Calcium", fields["calcium"])
+    _require(faults, "PTH", fields["pth"])
     marks = fields["ct"]
     for name in SCAN_NAMES:
         if marks and isinstance(fields[name][0], tuple):
@@ -129,13 +116,10 @@ def _scans(ct: object, mibi: object, marks: findings.Marks = ()) -> Scans:
     return checked(Scans(ct, mibi, frozenset(unlisted)))
 
 
-def _filled(column: Sequence[object]) -> list[bool]:
-    return list(map(bool, column))
-
-
-def _require(what: str, is_filled: bool) -> None:
-    if not is_filled:
-        raise ValueError(f"{what} is blank")
+def _require(faults: Faults, what: str, column: Sequence[object]) -> None:
+    for row, value in enumerate(() if all(column) else column):
+        if not value:
+            faults.setdefault(row, f"{what} is blank.")
 
 
 def _bad_rows(fields: Fields, faults: Faults) -> list[BadRow]:
@@ -149,16 +133,17 @@ def _bad_rows(fields: Fields, faults: Faults) -> list[BadRow]:
 
 def _cohort(fields: Fields, table: Table, bad_rows: list[BadRow]) -> Cohort:
     values = {name: fields[name] for name in ("age", "sex", "race", "ethnicity")}
-    for name, source in (("calcium_mg_dl", "calcium"), ("pth_pg_ml", "pth")):
-        values[name] = by_distinct(float, list(map(attrgetter("converted"), fields[source])))
-    values[INDEX] = list(map(labs.wisconsin_index, fields["calcium"], fields["pth"]))
+    converted = [list(map(attrgetter("converted"), fields[name])) for name in ("calcium", "pth")]
+    values["calcium_mg_dl"], values["pth_pg_ml"] = (by_distinct(float, each) for each in converted)
+    values[INDEX] = by_distinct(labs.wisconsin_index, *converted)
     calcium = by_distinct(labs.calcium_level, values["calcium_mg_dl"])
     pth = by_distinct(labs.pth_level, values["pth_pg_ml"])
-    contexts = by_distinct(
-        lambda given, age: cautions.with_age(given or frozenset(), age),
-        fields["contexts"],
-        fields["age"],
-    )
+
+    def withheld(
+        calcium: labs.Level, pth: labs.Level, given: frozenset[str] | None, age: float | None
+    ) -> str:
+        return cautions.reason_to_withhold(calcium, pth, given or frozenset(), age)
+
     records_surgery = has_column(table, "removed") or "miami" in table or "pth_10_min" in table
     truth = None
     if has_column(table, "pathology"):
@@ -170,7 +155,7 @@ def _cohort(fields: Fields, table: Table, bad_rows: list[BadRow]) -> Cohort:
         patients=fields["patient"],
         values=values,
         scans=fields["scans"],
-        withheld=by_distinct(cautions.reason_to_withhold, calcium, pth, contexts),
+        withheld=by_distinct(withheld, calcium, pth, fields["contexts"], fields["age"]),
         notes=by_distinct(partial(_notes, table), calcium, fields["ct"], fields["mibi"]),
         miami=fields["miami"],
         truth=truth,
@@ -178,6 +163,7 @@ def _cohort(fields: Fields, table: Table, bad_rows: list[BadRow]) -> Cohort:
         dates=fields.get("date"),
         weights_mg=fields.get("weights_mg"),
         bad_rows=bad_rows,
+        headings_not_read=headings_not_read(table),
     )
 
 

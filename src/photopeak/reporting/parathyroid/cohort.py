@@ -2,84 +2,84 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import chain
+from operator import attrgetter
 from pathlib import Path
 
 from photopeak.parathyroid.cohort.columns import by_distinct
 from photopeak.parathyroid.cohort.reading import BadRow, Cohort
 from photopeak.parathyroid.labs import wisconsin_band
-from photopeak.parathyroid.scans import GLANDS, Scans, written
+from photopeak.parathyroid.scans import GLANDS, written
 from photopeak.parathyroid.scoring import Score
 from photopeak.parathyroid.variables import INDEX
 from photopeak.reporting.document import Section, Table
 from photopeak.tables import write_columns
 
 _MOST_LISTED = 100
-_OF_SCORE = (
-    *("status", "pattern"),
-    *(f"{gland}_{what}" for what in ("probability", "category") for gland in GLANDS),
+_HEADER = (
+    *("line", "patient", "calcium_mg_dl", "pth_pg_ml", INDEX, "wisconsin_band", "ct", "mibi"),
+    *("miami", "status", "pattern"),
+    *(f"{g.replace('-', '_')}_{what}" for what in ("probability", "category") for g in GLANDS),
     "notes",
 )
 
 
 def write_scores(path: Path, cohort: Cohort, scores: Sequence[Score]) -> None:
     """One row a patient, in the table's order, with those who were refused."""
-    identities, index = list(map(id, scores)), cohort.values[INDEX]
-    cells = {
-        key: _cells(score) for key, score in dict(zip(identities, scores, strict=True)).items()
-    }
-    columns: dict[str, Sequence[object]] = {
-        "line": cohort.lines,
-        "patient": cohort.patients,
-        **{name: by_distinct(repr, cohort.values[name]) for name in ("calcium_mg_dl", "pth_pg_ml")},
-        INDEX: index,
-        "wisconsin_band": list(map(wisconsin_band, index)),
-        "ct": by_distinct(_ct, cohort.scans),
-        "mibi": by_distinct(_mibi, cohort.scans),
-        "miami": cohort.miami,
-        **dict(zip(_OF_SCORE, zip(*map(cells.__getitem__, identities), strict=True), strict=True)),
-    }
+    identities = list(map(id, scores))
+    distinct = dict(zip(identities, scores, strict=True))
+    cells = {identity: _score_cells(score) for identity, score in distinct.items()}
+    columns: list[Sequence[object]] = [
+        *(cohort.lines, cohort.patients),
+        *(cohort.values["calcium_mg_dl"], cohort.values["pth_pg_ml"]),
+        by_distinct(lambda index: (repr(index), wisconsin_band(index)), cohort.values[INDEX]),
+        by_distinct(lambda scans: (written(scans.ct), written(scans.mibi)), cohort.scans),
+        cohort.miami,
+        list(map(cells.__getitem__, identities)),
+    ]
     if cohort.bad_rows:
-        refused = [
-            {"line": line, "patient": patient, "status": "refused", "notes": cause}
-            for line, patient, cause in cohort.bad_rows
-        ]
         lines = [*cohort.lines, *(bad.line for bad in cohort.bad_rows)]
         order = sorted(range(len(lines)), key=lines.__getitem__)
-        for name, column in columns.items():
-            whole = [*column, *(row.get(name, "") for row in refused)]
-            columns[name] = list(map(whole.__getitem__, order))
-    write_columns(path, [name.replace("-", "_") for name in columns], list(columns.values()))
+        refused = zip(*map(_refused_cells, cohort.bad_rows), strict=True)
+        joined = ([*good, *bad] for good, bad in zip(columns, refused, strict=True))
+        columns = [list(map(column.__getitem__, order)) for column in joined]
+    write_columns(path, _HEADER, columns)
 
 
-def overview(rule_name: str, cohort: Cohort, scores: Sequence[Score]) -> list[Section]:
-    reasons = Counter(score.withheld for score in scores)
-    scored = reasons.pop("", 0)
-    said = [f"{scored} of {len(cohort)} patients were scored. Rule: {rule_name}."]
-    tables = [Table("No probability", ("Reason", "Patients"), reasons.most_common())]
-    return [Section("Scores", said, tables if reasons else ()), *bad_rows_section(cohort.bad_rows)]
+def overview(rule_name: str, cohort: Cohort, scores: Sequence[Score]) -> Section:
+    reasons = Counter(map(attrgetter("withheld"), scores))
+    said = [f"{reasons.pop('', 0)} of {len(cohort)} patients were scored. Rule: {rule_name}."]
+    notes = Counter(chain.from_iterable(map(attrgetter("notes"), scores)))
+    tables = [
+        Table("No probability", ("Reason", "Patients"), reasons.most_common()),
+        Table("Scored with a note", ("Note", "Patients"), notes.most_common()),
+    ]
+    return Section("Scores", said, [table for table in tables if table.rows])
 
 
-def bad_rows_section(bad_rows: Sequence[BadRow]) -> list[Section]:
-    said = [f"Line {bad.line}: {bad.cause}" for bad in bad_rows[:_MOST_LISTED]]
-    return [Section(f"Rows refused: {len(bad_rows)}", said)] if bad_rows else []
+def what_was_not_read(cohort: Cohort) -> list[Section]:
+    rows = [f"Line {bad.line}: {bad.cause}" for bad in cohort.bad_rows[:_MOST_LISTED]]
+    sections = [Section(f"Rows refused: {len(cohort.bad_rows)}", rows)] if rows else []
+    if cohort.headings_not_read:
+        sections.append(Section("Columns not read", ["; ".join(cohort.headings_not_read)]))
+    return sections
 
 
-def _ct(scans: Scans) -> str:
-    return written(scans.ct)
+def _refused_cells(bad: BadRow) -> tuple[object, ...]:
+    """Grouped as `write_scores` groups its columns."""
+    of_score = ("refused", "", *[""] * 2 * len(GLANDS), bad.cause)
+    return bad.line, bad.patient, None, None, ("", ""), ("", ""), None, of_score
 
 
-def _mibi(scans: Scans) -> str:
-    return written(scans.mibi)
-
-
-def _cells(score: Score) -> tuple[str, ...]:
+def _score_cells(score: Score) -> tuple[str, ...]:
     glands = [score.glands[gland] for gland in GLANDS]
     notes = [score.withheld, *score.notes]
-    neighbours = dict.fromkeys(gland.neighbour for gland in glands if gland.neighbour)
-    notes += [f"Across it: category {n.category}, {n.probability:.1%}." for n in neighbours]
+    for near in dict.fromkeys(gland.neighbour for gland in glands if gland.neighbour):
+        notes.append(f"Across the cut-off: category {near.category}, {near.probability:.1%}.")
     for each in score.alternatives:
         listed = ", ".join(f"{name} {gland.probability:.1%}" for name, gland in each.glands.items())
-        notes.append(f"If 4D-CT is {_ct(each.scans)} and sestamibi {_mibi(each.scans)}: {listed}.")
+        ct, mibi = written(each.scans.ct), written(each.scans.mibi)
+        notes.append(f"If 4D-CT is {ct} and sestamibi {mibi}: {listed}.")
     return (
         "withheld" if score.withheld else "level not known" if score.alternatives else "scored",
         score.pattern or "",

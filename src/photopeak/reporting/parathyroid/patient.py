@@ -6,7 +6,7 @@ from typing import Any
 
 from photopeak.parathyroid import cautions, labs
 from photopeak.parathyroid.rule import Rule
-from photopeak.parathyroid.scans import GLANDS, PATTERNS, Scans, written
+from photopeak.parathyroid.scans import GLANDS, PATTERNS, Scans, Sites, written
 from photopeak.parathyroid.scoring import GlandScore, Patient, Score
 from photopeak.parathyroid.tree import Leaf, paths_of
 from photopeak.version import VERSION
@@ -19,7 +19,10 @@ _SCOPE = (
     "The rule covers 4D-CT and dual-phase sestamibi SPECT/CT only. Glands are not independent: "
     "do not multiply or rescale their probabilities."
 )
-_NO_CONTEXT = "No re-operation, renal or familial disease, ectopic gland or childhood was assumed."
+_NO_CONTEXT = (
+    "No special context was given, so none was assumed: re-operation, renal or familial disease, "
+    "an ectopic gland, or a child."
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,8 +83,8 @@ class ScoreReport(Score):
             "Calcium": _both_units(patient.calcium, labs.CALCIUM),
             "PTH": _both_units(patient.pth, labs.PTH),
             "Wisconsin index": f"{index:.7g} ({labs.wisconsin_band(index)} band)",
-            "4D-CT": written(patient.scans.ct),
-            "Sestamibi": written(patient.scans.mibi),
+            "4D-CT": _spoken(patient.scans.ct),
+            "Sestamibi": _spoken(patient.scans.mibi),
             "Pattern": "; or ".join(PATTERNS[pattern] for pattern in self.patterns),
         }
 
@@ -90,7 +93,7 @@ class ScoreReport(Score):
         if not self.alternatives:
             return {} if self.withheld else {"": self.glands}
         return {
-            f"If 4D-CT is {written(a.scans.ct)} and sestamibi is {written(a.scans.mibi)}": a.glands
+            f"If 4D-CT is {_spoken(a.scans.ct)} and sestamibi is {_spoken(a.scans.mibi)}": a.glands
             for a in self.alternatives
         }
 
@@ -131,6 +134,10 @@ class ScoreReport(Score):
             "path": paths_of(tree.root)[leaf],
             "evidence": count | {"wilson": asdict(leaf.evidence)},
         }
+
+
+def _spoken(scan: Sites | None) -> str:
+    return written(scan).replace("-", " ")
 
 
 def _named(gland: str) -> str:

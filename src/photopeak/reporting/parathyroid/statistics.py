@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from photopeak.parathyroid.cohort.characteristics import Characteristics
 from photopeak.parathyroid.cohort.performance import Performance, Rival
+from photopeak.parathyroid.cohort.reading import Cohort
 from photopeak.parathyroid.cohort.validation import Validation
 from photopeak.parathyroid.scans import SCAN_SETS
 from photopeak.parathyroid.variables import VARIABLES
@@ -22,15 +23,18 @@ _COUNTS = ("True positives", "False positives", "True negatives", "False negativ
 _RESAMPLED = "95% intervals from resampling patients"
 
 
-def validation_sections(validation: Validation, records_surgery: bool) -> list[Section]:
+def validation_sections(validation: Validation, cohort: Cohort) -> list[Section]:
     columns = {SCAN_SETS[name]: each for name, each in validation.performance.items()}
     standard = (
         "A gland left in place counts as normal only if the patient met the Miami criterion."
-        if records_surgery
+        if cohort.records_surgery
         else "The table records neither removal nor the Miami criterion, so its pathology is "
         "taken as final: a gland left in place should be normal there only if that was met."
     )
-    left_out = "Left out: patients with no probability or a level not known; glands with no truth."
+    left_out = (
+        f"{validation.characteristics.patients} of {len(cohort)} patients were validated. Left out "
+        "are those with no probability or a level not known, and any gland whose truth is not."
+    )
     main, curves = SCAN_SETS[validation.main_scan_set], validation.curves
     return [
         Section("Patients", [standard, left_out], [_table_1({"All": validation.characteristics})]),
@@ -90,8 +94,9 @@ def _performance(columns: Mapping[str, Performance], interval: str) -> list[Sect
     rates = [_categories(name, each, interval) for name, each in columns.items()]
     plots = [calibration_plot(each, name) for name, each in columns.items()]
     return [
+        Section("Overall", [], [Table(_RESAMPLED, header, overall)]),
         Section("Accuracy (Table 2)", ["A probability above 50% is a positive call."], accuracy),
-        Section("Calibration", [], [Table(_RESAMPLED, header, overall), *rates], plots),
+        Section("Calibration", [], rates, plots),
     ]
 
 
@@ -129,7 +134,8 @@ def described(group: Characteristics) -> dict[str, str]:
         rows[f"Age, {name}: mean ± SD (range)"] = f"{age.mean:.0f}{sd} ({age.least:g}–{age.most:g})"
     for name, lab in group.laboratory.items():
         quartiles = f"{lab.median:.1f} ({lab.lower_quartile:.1f}–{lab.upper_quartile:.1f})"
-        rows[f"{VARIABLES[name].label}: median (IQR)"] = quartiles
+        label = VARIABLES[name].label
+        rows[f"{label[0].upper()}{label[1:]}: median (IQR)"] = quartiles
     for name, counts in group.counts.items():
         for level, count in counts.items():
             rows[f"{_label(name)}: {level}"] = f"{count} ({count / group.patients:.1%})"
