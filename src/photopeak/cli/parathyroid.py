@@ -10,7 +10,7 @@ from photopeak.cli.terminal import printable, stage_progress, warn
 
 if TYPE_CHECKING:
     from photopeak.parathyroid.cohort.performance import Performance
-    from photopeak.parathyroid.cohort.reading import Cohort
+    from photopeak.parathyroid.cohort.records import Cohort
 
 app = typer.Typer(no_args_is_help=True, help="Score a patient, validate a cohort, or learn a tree.")
 

@@ -68,7 +68,9 @@ def parse_sites(text: str) -> Sites:
     with suppress(ValueError):
         if key_of(text) in _NOTHING_SEEN or not parse_yes_no(text):
             return frozenset()
-    parts = [part.strip() for part in _SEPARATOR.split(text) if part.strip()] or [text]
+    if key_of(_FILLER.sub("", text)) in ("all", "allfour", "all4"):
+        return frozenset(GLANDS)
+    parts = [name for part in _SEPARATOR.split(text) for name in _names_in(part)] or [text]
     if unknown := [part for part in parts if not _site_of(part)]:
         raise RefusalError(
             f"{unknown[0]!r:.60} names no gland.",
@@ -81,6 +83,12 @@ def parse_sites(text: str) -> Sites:
             f"{text!r:.60} names a side and a gland on that side.", "Name the glands alone."
         )
     return sites
+
+
+def _names_in(part: str) -> list[str]:
+    """Spaces part glands only where every word is a whole gland, as in 'RU LL'."""
+    words = part.split()
+    return words if all(_site_of(word) in GLANDS for word in words) else [part.strip()]
 
 
 def parse_scan(text: str) -> Sites | None:

@@ -6,6 +6,7 @@ for row in table:
 """
 
 from photopeak.tables.cells import is_missing, key_of, parse_date, parse_number, parse_yes_no
+from photopeak.tables.distinct import by_distinct
 from photopeak.tables.reading import read_table
 from photopeak.tables.table import Row, Table
 from photopeak.tables.writing import write_columns, write_table
@@ -13,6 +14,7 @@ from photopeak.tables.writing import write_columns, write_table
 __all__ = [
     "Row",
     "Table",
+    "by_distinct",
     "is_missing",
     "key_of",
     "parse_date",

@@ -53,7 +53,8 @@ class Vocabulary:
         if bracketed := list(_BRACKETED.finditer(heading)):
             last = bracketed[-1]
             readings.append((key_of(heading[: last.start()] + heading[last.end() :]), last[1]))
-        readings += [(key.removesuffix(ending), unit) for ending, unit in self._endings.items()]
+        for ending in filter(key.endswith, self._endings):
+            readings.append((key.removesuffix(ending), self._endings[ending]))
         for name, unit in readings:
             if name in self._names:
                 return Meaning(self._names[name], unit.strip())

@@ -4,9 +4,12 @@ import re
 from collections.abc import Iterable, Sequence
 from functools import cache
 from itertools import chain, islice, zip_longest
+from math import inf
 from pathlib import Path
 from types import NoneType
 from typing import Any
+
+from photopeak.tables.distinct import by_distinct
 
 BLOCK_ROWS = 512
 """So many rows at a time stay in the processor's cache."""
@@ -47,13 +50,15 @@ def _cells(column: Sequence[Any]) -> Iterable[str]:
     kinds = set(map(type, column))
     if kinds == {int}:
         return map(str, column)
+    if kinds == {float} and -inf not in column:
+        return by_distinct(repr, column)
     if kinds == {tuple}:
         safe = cache(_cell)
-        return map(cache(lambda cells: ",".join(map(safe, cells))), column)
+        return by_distinct(lambda cells: ",".join(map(safe, cells)), column)
     if kinds == {str} and _are_harmless(column):
         return column
     may_confuse = len(kinds - {str, NoneType}) > 1  # to a cache, 1 and True are the same
-    return map(_cell if may_confuse else cache(_cell), column)
+    return map(_cell, column) if may_confuse else by_distinct(_cell, column)
 
 
 def _are_harmless(texts: Sequence[str]) -> bool:

@@ -1,33 +1,25 @@
 """A table of parathyroid patients: scored and validated, or learned from."""
 
-import json
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from photopeak.errors import RefusalError, refusing_unwritable, shown_name
-from photopeak.imaging.destination import staged
-from photopeak.parathyroid.cohort.reading import BadRow, Cohort, read_cohort
+from photopeak.errors import RefusalError
+from photopeak.parathyroid.cohort.reading import read_cohort
+from photopeak.parathyroid.cohort.records import Cohort
 from photopeak.parathyroid.cohort.scores import score_cohort
 from photopeak.parathyroid.scoring import Score
-from photopeak.reporting.document import Section, document_html
 from photopeak.reporting.parathyroid.cohort import overview, what_was_not_read, write_scores
 from photopeak.reporting.parathyroid.drawing import tree_svg
 from photopeak.tables import write_table
 from photopeak.workflow.parathyroid import RuleSource, rule_from
+from photopeak.workflow.parathyroid_outputs import check_replaceable, staged_outputs
 
 if TYPE_CHECKING:
     from photopeak.parathyroid.cohort.validation import Validation
     from photopeak.parathyroid.learning.experiment import Learning
-
-_SHARED_FILES = ("report.html", "problems.csv")
-_FILES = {
-    "cohort": ("cohort.json", "scores.csv", *_SHARED_FILES),
-    "learning": ("learning.json", "tree.json", "tree.svg", "importances.csv", *_SHARED_FILES),
-}
 
 
 @dataclass(frozen=True)
@@ -56,7 +48,7 @@ def score_parathyroid_cohort(
     if interval not in ("wilson", "wald"):
         raise RefusalError(f"{interval!r} is no kind of interval.", "Give wilson or wald.")
     table, rule, validation = Path(table), rule_from(tree), None
-    _check_replaceable(out, "cohort", table)
+    check_replaceable(out, "cohort", table)
     cohort = read_cohort(table, calcium_unit, pth_unit)
     scores = score_cohort(cohort, rule)
     if cohort.truth:
@@ -73,7 +65,7 @@ def score_parathyroid_cohort(
             figures = asdict(replace(validation, curves={}))
             del figures["curves"]
         summary = {"rule": rule.name, "validation": figures}
-        with _outputs(Path(out), "cohort", table, cohort, summary, sections) as stage:
+        with staged_outputs(Path(out), "cohort", table, cohort, summary, sections) as stage:
             write_scores(stage / "scores.csv", cohort, scores)
     return ScoredCohort(cohort, scores, validation)
 
@@ -98,7 +90,7 @@ def learn_parathyroid_tree(
             "Give a share from 0.05 to 0.5, and a seed from 0 to 4294967295.",
         )
     table = Path(table)
-    _check_replaceable(out, "learning", table)
+    check_replaceable(out, "learning", table)
     cohort = read_cohort(table, calcium_unit, pth_unit, split != "random", complex_signature)
     from photopeak.parathyroid.learning.experiment import learn_rule
 
@@ -108,47 +100,10 @@ def learn_parathyroid_tree(
 
         sections = learning_sections(learning) + what_was_not_read(cohort)
         summary = {k: v for k, v in asdict(learning).items() if k not in ("rule", "curves")}
-        with _outputs(Path(out), "learning", table, cohort, summary, sections) as stage:
+        with staged_outputs(Path(out), "learning", table, cohort, summary, sections) as stage:
             (stage / "tree.json").write_text(learning.rule.as_json(), "utf-8")
             drawing = tree_svg(learning.rule.trees[learning.scan_set].root)
             (stage / "tree.svg").write_text(drawing, "utf-8")
             header = ("variable", "importance")
             write_table(stage / "importances.csv", header, learning.importances.items())
     return LearnedRule(cohort, learning)
-
-
-def _check_replaceable(out: str | PathLike[str] | None, job: str, table: Path) -> None:
-    """A corrected table may replace its own earlier outputs, and nothing else."""
-    if out is None:
-        return
-    with refusing_unwritable(Path(out)):
-        present = [path for name in _FILES[job] if (path := Path(out, name)).exists()]
-    is_ours = False
-    with suppress(OSError, ValueError, LookupError, TypeError):
-        summary = json.loads(Path(out, f"{job}.json").read_bytes())
-        is_ours = summary["table"] == shown_name(table.name)
-    for path in present:
-        if not is_ours or not path.is_file() or path.resolve() == table.resolve():
-            raise RefusalError(
-                f"{path} exists, and is not an earlier output for this table.",
-                "Choose another --out.",
-            )
-
-
-@contextmanager
-def _outputs(
-    out: Path,
-    job: str,
-    table: Path,
-    cohort: Cohort,
-    summary: Mapping[str, Any],
-    sections: Sequence[Section],
-) -> Iterator[Path]:
-    counts = {"patients": len(cohort), "rows_refused": len(cohort.bad_rows)}
-    data = {"schema_version": 1, "table": shown_name(table.name), **counts, **summary}
-    page = document_html(f"Parathyroid {job}: {shown_name(table.name)}", sections)
-    with staged(out) as stage, refusing_unwritable(out):
-        (stage / f"{job}.json").write_text(json.dumps(data, indent=2) + "\n", "utf-8")
-        (stage / "report.html").write_text(page, "utf-8", "replace")
-        write_table(stage / "problems.csv", BadRow._fields, cohort.bad_rows)
-        yield stage

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from photopeak.parathyroid.cohort.columns import by_distinct
-from photopeak.parathyroid.cohort.reading import Cohort
+from photopeak.parathyroid.cohort.records import Cohort
 from photopeak.parathyroid.scans import GLANDS, SCAN_SETS, Scans
 from photopeak.parathyroid.tree import Leaf, Node
 from photopeak.parathyroid.variables import OF_PATIENT, VARIABLES, available, gland_values
+from photopeak.tables import by_distinct
 
 Mask = NDArray[np.bool_]
 _MOST_LEVELS = 12

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from photopeak.parathyroid.cohort.cases import Cases
-from photopeak.parathyroid.cohort.reading import Cohort
+from photopeak.parathyroid.cohort.records import Cohort
 from photopeak.parathyroid.variables import INDEX
 
 

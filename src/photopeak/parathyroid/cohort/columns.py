@@ -1,25 +1,14 @@
-"""Working through a table by column, so that each distinct value is worked on once."""
+"""Parsing a table by column, where a bad cell marks its row and stops nothing."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 from photopeak.errors import RefusalError
-from photopeak.tables import Table, is_missing
+from photopeak.tables import Table, by_distinct, is_missing
 
-_Result = TypeVar("_Result")
-
-
-def by_distinct(function: Callable[..., _Result], *columns: Sequence[Any]) -> list[_Result]:
-    """As `map`. A cohort repeats itself, so this calls `function` for few of its rows."""
-    if columns[0] and all(map(_is_constant, columns)):
-        return [function(*(column[0] for column in columns))] * len(columns[0])
-    return list(map(cache(function), *columns))
-
-
-def _is_constant(column: Sequence[Any]) -> bool:
-    return column[0] is column[-1] and column.count(column[0]) == len(column)
+Fields = dict[str, Sequence[Any]]
+"""Parsed columns, by name."""
 
 
 @dataclass(frozen=True)
@@ -54,8 +43,6 @@ class Faults(dict[int, str]):
 
 
 class Cells:
-    """A table's columns, parsed. A bad cell marks its row and stops nothing."""
-
     def __init__(self, table: Table) -> None:
         self.table = table
         self.faults = Faults(
@@ -74,7 +61,7 @@ class Cells:
         return self.faults.attempt(unless_blank, *columns, heading=self.table.heading(name))
 
 
-def without(columns: Mapping[str, Sequence[Any]], faults: Faults) -> dict[str, Sequence[Any]]:
+def without(columns: Fields, faults: Faults) -> Fields:
     if not faults:
         return dict(columns)
     kept = [row for row in range(len(columns["line"])) if row not in faults]

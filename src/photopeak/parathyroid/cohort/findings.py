@@ -26,11 +26,14 @@ Truth = tuple[bool | None, ...]
 """For each of GLANDS: abnormal, normal or not known."""
 
 _NOT_DONE = NOT_DONE | {"notremoved", "notresected", "leftinplace", "insitu", "unresected"}
+_NOT_KNOWN = {"pending", "awaited", "notoperated", "nosurgery"}
 _ABNORMAL = {"abnormal", "adenoma", "hyperplasia", "hyperplastic", "hypercellular", "carcinoma"}
 
 
-def parse_mark(text: str) -> Mark:
+def parse_mark(text: str) -> Mark | None:
     word = key_of(text)
+    if word in _NOT_KNOWN:
+        return None
     if word in _NOT_DONE:
         return Mark.NOT_DONE
     if word in _ABNORMAL or word == "normal":
@@ -40,7 +43,7 @@ def parse_mark(text: str) -> Mark:
 
 def parse_named_glands(text: str) -> Marks:
     """A list of the abnormal glands, or of the removed ones."""
-    if key_of(text) in _NOT_DONE:
+    if key_of(text) in _NOT_DONE | _NOT_KNOWN:
         return (None,) * len(GLANDS)
     named = frozenset() if key_of(text) == "none" else parse_sites(text)
     if not named.isdisjoint(SIDES):

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
-from photopeak.parathyroid.cohort.columns import Faults, by_distinct
-from photopeak.parathyroid.cohort.fields import Fields
+from photopeak.parathyroid.cohort.columns import Faults, Fields
 from photopeak.parathyroid.cohort.findings import Mark
 from photopeak.parathyroid.labs import Quantity
 from photopeak.parathyroid.scans import GLANDS
+from photopeak.tables import by_distinct
 
 _OF_A_GLAND = ("line", "ct", "mibi", "pathology", "removed", "weights_mg")
 _NO_ROW = -1

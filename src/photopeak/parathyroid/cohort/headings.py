@@ -8,7 +8,7 @@ from photopeak.parathyroid.scans import GLANDS, spellings
 ALTERNATIVES = {
     "patient": ("patient_id", "patient_no", "patient_number", "pt_id", "patient", "subject_id",
                 "subject", "id", "study_id", "study_no", "study_number", "record_id", "case_id",
-                "case_no", "case", "mrn", "hospital_number", "pt"),
+                "case_no", "case", "mrn", "hospital_number"),
     "date": ("scan_date", "imaging_date", "date_of_scan", "date_of_imaging", "date", "surgery_date",
              "date_of_surgery", "operation_date"),
 }
@@ -20,23 +20,21 @@ PLACES = ("location", "site", "position", "level", "pole")
 DURING_SURGERY = ("pth_pre_incision", "pth_pre_excision", "pth_10_min")
 UNITS = (*CALCIUM.factors, *PTH.factors, "mg", "g", "years")
 FILLER = (
-    "result", "results", "finding", "findings", "positive", "pos", "scan", "imaging", "on", "seen",
-    "location", "localisation", "localization", "site", "sites", "gland", "glands", "parathyroid",
-    "level", "levels", "value", "serum", "plasma", "total", "intact", "baseline", "pre", "op",
-    "preop", "preoperative", "operative", "final", "surgical", "tc", "99m", "tc99m", "99mtc",
+    "result", "results", "finding", "findings", "positive", "pos", "location", "localisation",
+    "localization", "site", "gland", "glands", "level", "levels", "value", "serum", "plasma",
+    "intact", "baseline", "pre", "op", "preop", "preoperative", "operative",
+    "tc", "99m", "tc99m", "99mtc",
 )
 
-# The first three of each can also head one gland's column, as in 'CT right upper'.
 _OF_GLANDS = {
-    "ct": ("ct", "4d-ct", "ct4d", "4d-ct result", "ct result"),
-    "mibi": ("mibi", "sestamibi", "spect", "mibi result", "sestamibi result", "spect/ct",
-             "mibi spect", "sestamibi spect", "mibi spect/ct", "sestamibi spect/ct"),
-    "pathology": ("pathology", "path", "abnormal", "histology", "histopathology", "abnormal glands",
-                  "pathology abnormal", "hyperfunctioning", "reference standard", "truth"),
+    "ct": ("ct", "4d-ct", "ct4d"),
+    "mibi": ("mibi", "sestamibi", "spect"),
+    "pathology": ("pathology", "path", "histology", "abnormal"),
     "removed": ("removed", "resected", "excised"),
     "gland_weight": ("gland weight", "parathyroid weight"),
     "weight": ("weight",),
 }
+"""Each of these can also head one gland's column, as in 'CT right upper'."""
 # fmt: on
 
 
@@ -51,12 +49,19 @@ def of_gland(name: str, gland: str) -> str:
 
 
 _BEFORE = ("", "serum", "preop", "preoperative")
+_SCAN = ("", "result", "scan", "imaging", "parathyroid")
 _PTH = ("pth", "ioPTH")
 COLUMNS = {
     "calcium": _in_any_order(("calcium", "ca", "ca2+", "total calcium", "calcium total"), _BEFORE),
     "pth": _in_any_order(("pth", "ipth", "intact pth", "parathyroid hormone"), _BEFORE),
     **_OF_GLANDS,
-    "gland": ("quadrant", "gland location", "gland position"),
+    "ct": _in_any_order(_OF_GLANDS["ct"], _SCAN),
+    "mibi": _in_any_order(_OF_GLANDS["mibi"], (*_SCAN, "spect", "spect/ct", "ct")),
+    "pathology": [
+        *_in_any_order(_OF_GLANDS["pathology"], ("", "final", "surgical", "pathology")),
+        *("histopathology", "hyperfunctioning", "reference standard", "truth"),
+    ],
+    "gland": ("quadrant", "gland location", "gland position", "gland site", "parathyroid gland"),
     "calcium_unit": ("calcium units", "ca unit", "ca units"),
     "pth_unit": ("pth units",),
     "age": ("age at surgery", "age at scan", "age yrs"),
@@ -64,7 +69,10 @@ COLUMNS = {
     "context": ("contexts",),
     **CONTEXT_SYNONYMS,
     "miami": _in_any_order(("miami", "miami criterion", "miami criteria"), ("", "met")),
-    "pth_pre_incision": _in_any_order(_PTH, ("pre-incision", "before incision")),
+    "pth_pre_incision": [
+        "ioPTH baseline",
+        *_in_any_order(_PTH, ("pre-incision", "before incision")),
+    ],
     "pth_pre_excision": _in_any_order(_PTH, ("pre-excision", "before excision")),
     "pth_10_min": _in_any_order(
         _PTH, ("10 min", "10 minutes", "10 min post-excision", "post-excision", "after excision")
@@ -72,7 +80,7 @@ COLUMNS = {
     **dict.fromkeys(("race", "ethnicity", "side", *PLACES), ()),
     **{name: () for names in ALTERNATIVES.values() for name in names},
     **{
-        of_gland(name, gland): _in_any_order(words[:3], tuple(spellings(gland)))
+        of_gland(name, gland): _in_any_order(words, tuple(spellings(gland)))
         for name, words in _OF_GLANDS.items()
         for gland in GLANDS
     },

@@ -1,55 +1,23 @@
 """A table as a cohort. A bad row is set aside with its cause, and the others go on."""
 
-from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
-from datetime import date
+from collections.abc import Hashable, Sequence
 from functools import partial
 from operator import attrgetter
 from pathlib import Path
-from typing import Any, NamedTuple
 
 from photopeak.errors import RefusalError
 from photopeak.parathyroid import cautions, labs
 from photopeak.parathyroid.cohort import findings
-from photopeak.parathyroid.cohort.columns import Cells, Faults, by_distinct, without
-from photopeak.parathyroid.cohort.fields import Fields, gland_fields, patient_fields
-from photopeak.parathyroid.cohort.findings import Mark, Truth
+from photopeak.parathyroid.cohort.columns import Cells, Faults, Fields, without
+from photopeak.parathyroid.cohort.findings import Mark
 from photopeak.parathyroid.cohort.gathering import gathered
+from photopeak.parathyroid.cohort.gland_fields import gland_fields
 from photopeak.parathyroid.cohort.layout import has_column, headings_not_read, open_table
+from photopeak.parathyroid.cohort.patient_fields import patient_fields
+from photopeak.parathyroid.cohort.records import BadRow, Cohort
 from photopeak.parathyroid.scans import GLANDS, SCAN_NAMES, Scans, checked, parse_gland
 from photopeak.parathyroid.variables import INDEX
-from photopeak.tables import Table
-
-
-class BadRow(NamedTuple):
-    line: int
-    patient: str
-    cause: str
-
-
-@dataclass(frozen=True)
-class Cohort:
-    """Each sequence but the last two has one item a patient."""
-
-    lines: Sequence[int]
-    patients: Sequence[str]
-    values: Mapping[str, Sequence[Any]]
-    """By each of the variables OF_PATIENT."""
-    scans: Sequence[Scans]
-    withheld: Sequence[str]
-    """Why no rule applies to the patient, or ''."""
-    notes: Sequence[tuple[str, ...]]
-    miami: Sequence[bool | None]
-    truth: Sequence[Truth] | None
-    records_surgery: bool
-    """Whether the table says what was removed, or what PTH did."""
-    dates: Sequence[date | None] | None
-    weights_mg: Sequence[tuple[float | None, ...]] | None
-    bad_rows: Sequence[BadRow]
-    headings_not_read: Sequence[str]
-
-    def __len__(self) -> int:
-        return len(self.lines)
+from photopeak.tables import Table, by_distinct
 
 
 def read_cohort(

@@ -7,12 +7,12 @@ from math import inf
 from typing import Any
 
 from photopeak.errors import RefusalError
-from photopeak.parathyroid.cohort.columns import by_distinct
-from photopeak.parathyroid.cohort.reading import Cohort
+from photopeak.parathyroid.cohort.records import Cohort
 from photopeak.parathyroid.rule import Rule
 from photopeak.parathyroid.scans import Scans
 from photopeak.parathyroid.scoring import Score, near_range, score_glands, withheld_score
 from photopeak.parathyroid.variables import INDEX, OF_PATIENT, VARIABLES, Value
+from photopeak.tables import by_distinct
 
 
 def score_cohort(cohort: Cohort, rule: Rule) -> list[Score]:

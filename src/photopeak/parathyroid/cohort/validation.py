@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from photopeak.parathyroid.cohort.cases import Cases, cases_of, common_levels, scan_sets_by_use
 from photopeak.parathyroid.cohort.characteristics import Characteristics, characteristics
 from photopeak.parathyroid.cohort.performance import Performance, Rival, performance, rivals
-from photopeak.parathyroid.cohort.reading import Cohort
+from photopeak.parathyroid.cohort.records import Cohort
 from photopeak.parathyroid.rule import Rule
 from photopeak.parathyroid.scans import SCAN_SETS
 from photopeak.parathyroid.variables import VARIABLES

@@ -9,7 +9,7 @@ from photopeak.errors import RefusalError
 from photopeak.parathyroid.cohort.cases import Cases, Mask, cases_of, scan_sets_by_use
 from photopeak.parathyroid.cohort.characteristics import Characteristics, characteristics
 from photopeak.parathyroid.cohort.performance import Performance, Rival, performance, rivals
-from photopeak.parathyroid.cohort.reading import Cohort
+from photopeak.parathyroid.cohort.records import Cohort
 from photopeak.parathyroid.cohort.validation import curves_of
 from photopeak.parathyroid.learning.design import Design, fit_forest, importances
 from photopeak.parathyroid.learning.learner import learn_tree

@@ -6,19 +6,18 @@ from itertools import chain
 from operator import attrgetter
 from pathlib import Path
 
-from photopeak.parathyroid.cohort.columns import by_distinct
-from photopeak.parathyroid.cohort.reading import BadRow, Cohort
+from photopeak.parathyroid.cohort.records import BadRow, Cohort
 from photopeak.parathyroid.labs import wisconsin_band
 from photopeak.parathyroid.scans import GLANDS, written
 from photopeak.parathyroid.scoring import Score
 from photopeak.parathyroid.variables import INDEX
 from photopeak.reporting.document import Section, Table
-from photopeak.tables import write_columns
+from photopeak.tables import by_distinct, write_columns
 
 _MOST_LISTED = 100
+_NUMBERS = ("calcium_mg_dl", "pth_pg_ml", INDEX)
 _HEADER = (
-    *("line", "patient", "calcium_mg_dl", "pth_pg_ml", INDEX, "wisconsin_band", "ct", "mibi"),
-    *("miami", "status", "pattern"),
+    *("line", "patient", *_NUMBERS, "wisconsin_band", "ct", "mibi", "miami", "status", "pattern"),
     *(f"{g.replace('-', '_')}_{what}" for what in ("probability", "category") for g in GLANDS),
     "notes",
 )
@@ -31,8 +30,8 @@ def write_scores(path: Path, cohort: Cohort, scores: Sequence[Score]) -> None:
     cells = {identity: _score_cells(score) for identity, score in distinct.items()}
     columns: list[Sequence[object]] = [
         *(cohort.lines, cohort.patients),
-        *(cohort.values["calcium_mg_dl"], cohort.values["pth_pg_ml"]),
-        by_distinct(lambda index: (repr(index), wisconsin_band(index)), cohort.values[INDEX]),
+        *(cohort.values[name] for name in _NUMBERS),
+        list(map(wisconsin_band, cohort.values[INDEX])),
         by_distinct(lambda scans: (written(scans.ct), written(scans.mibi)), cohort.scans),
         cohort.miami,
         list(map(cells.__getitem__, identities)),
@@ -68,7 +67,7 @@ def what_was_not_read(cohort: Cohort) -> list[Section]:
 def _refused_cells(bad: BadRow) -> tuple[object, ...]:
     """Grouped as `write_scores` groups its columns."""
     of_score = ("refused", "", *[""] * 2 * len(GLANDS), bad.cause)
-    return bad.line, bad.patient, None, None, ("", ""), ("", ""), None, of_score
+    return bad.line, bad.patient, None, None, None, "", ("", ""), None, of_score
 
 
 def _score_cells(score: Score) -> tuple[str, ...]:

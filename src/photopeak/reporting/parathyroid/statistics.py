@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from photopeak.parathyroid.cohort.characteristics import Characteristics
 from photopeak.parathyroid.cohort.performance import Performance, Rival
-from photopeak.parathyroid.cohort.reading import Cohort
+from photopeak.parathyroid.cohort.records import Cohort
 from photopeak.parathyroid.cohort.validation import Validation
 from photopeak.parathyroid.scans import SCAN_SETS
 from photopeak.parathyroid.variables import VARIABLES

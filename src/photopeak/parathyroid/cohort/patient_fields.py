@@ -1,22 +1,15 @@
-"""A cohort's cells as values, row by row, before the rows become patients."""
+"""The cells that are about the patient, as values: laboratory results, age and contexts."""
 
-from collections.abc import Callable, Sequence
 from decimal import Decimal
 from functools import partial
 from typing import Any
 
 from photopeak.errors import RefusalError
 from photopeak.parathyroid import cautions, labs, variables
-from photopeak.parathyroid.cohort import findings
-from photopeak.parathyroid.cohort.columns import Cells, by_distinct
-from photopeak.parathyroid.cohort.findings import Mark
-from photopeak.parathyroid.cohort.headings import DURING_SURGERY, of_gland
-from photopeak.parathyroid.cohort.layout import has_column
-from photopeak.parathyroid.scans import GLANDS, SCAN_NAMES, Sites, parse_scan
-from photopeak.tables import is_missing, key_of, parse_yes_no
+from photopeak.parathyroid.cohort.columns import Cells, Fields
+from photopeak.parathyroid.cohort.headings import DURING_SURGERY
+from photopeak.tables import by_distinct, is_missing, key_of, parse_yes_no
 
-Fields = dict[str, Sequence[Any]]
-_MG_IN = {"mg": 1, "g": 1000}
 _YEARS = ("", "y", "yr", "yrs", "year", "years")
 
 
@@ -41,39 +34,6 @@ def patient_fields(cells: Cells, calcium_unit: str, pth_unit: str, with_dates: b
             )
         fields["date"] = cells.parsed("date", table.parse_date)
     return fields
-
-
-def gland_fields(cells: Cells, with_weights: bool) -> Fields:
-    """In a table with one row a gland, these are each of one gland; otherwise, of all four."""
-    fields: Fields = {}
-    for name in SCAN_NAMES:
-        fields[name] = _of_glands(cells, name, findings.parse_mark, _parse_listed_scan)
-    for name in ("pathology", "removed"):
-        fields[name] = _of_glands(cells, name, findings.parse_mark, findings.parse_named_glands)
-    if with_weights:
-        fields["weights_mg"] = _weights(cells)
-    return fields
-
-
-def _of_glands(
-    cells: Cells, name: str, of_one: Callable[[str], object], of_all: Callable[[str], object]
-) -> Sequence[Any]:
-    if "gland" in cells.table:
-        return cells.parsed(name, of_one)
-    each = [of_gland(name, gland) for gland in GLANDS]
-    if not any(column in cells.table for column in each):
-        return cells.parsed(name, of_all)
-    if name in cells.table or not all(column in cells.table for column in each):
-        raise RefusalError(
-            f"{cells.table.path} has neither just one column for {name}, nor just four.",
-            "Keep one column that names the glands, or one column for each of the four.",
-        )
-    return list(zip(*(cells.parsed(column, of_one) for column in each), strict=True))
-
-
-def _parse_listed_scan(text: str) -> Sites | Mark:
-    scan = parse_scan(text)
-    return Mark.NOT_DONE if scan is None else scan
 
 
 def _quantities(cells: Cells, name: str, analyte: labs.Analyte, given_unit: str) -> list[Any]:
@@ -132,27 +92,3 @@ def _miami(cells: Cells) -> list[Any]:
 def _parse_met(text: str) -> bool:
     word = key_of(text)
     return word == "met" if word in ("met", "notmet") else parse_yes_no(text)
-
-
-def _weights(cells: Cells) -> Sequence[Any]:
-    table = cells.table
-    name = "gland_weight" if has_column(table, "gland_weight") else "weight"
-    names = [name] if "gland" in table else [of_gland(name, gland) for gland in GLANDS]
-    factors = [_MG_IN.get(key_of(table.units.get(name, "")), 0) for name in names]
-    if not all(factors):
-        raise RefusalError(
-            "The complex signature needs each gland's weight, with mg or g in the heading.",
-            "Add 'gland weight (mg)' to one row a gland, or 'weight right-upper (mg)' and the "
-            "other three to one row a patient.",
-        )
-
-    def read(text: str, factor: int) -> float:
-        if (weight := table.parse_number(text)) < 0:
-            raise ValueError(f"{text} is negative")
-        return float(weight * factor)
-
-    columns = [
-        cells.parsed(name, partial(read, factor=factor))
-        for name, factor in zip(names, factors, strict=True)
-    ]
-    return columns[0] if "gland" in table else list(zip(*columns, strict=True))
