@@ -17,6 +17,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from photopeak.parathyroid.cohort.cases import Cases
 from photopeak.parathyroid.learning.learner import learn_tree
+from photopeak.parathyroid.scans import GLANDS
 from photopeak.parathyroid.simulation import HEADER, simulated_rows
 from photopeak.stats.roc import auc
 from photopeak.tables import write_table
@@ -66,26 +67,39 @@ def seconds(*arguments):
     return time.perf_counter() - start
 
 
-def speed(folder):
-    ours, small, large = ("-m", "photopeak", "parathyroid"), folder / "s.csv", folder / "l.csv"
-    write_table(small, HEADER, simulated_rows(400, 0))
-    write_table(large, HEADER[:-1], (row[:-1] for row in simulated_rows(100_000, 0)))
-    commands = [
-        (*ours, "score", "--calcium=10.7 mg/dL", "--pth=91.3 pg/mL", "--ct=right-lower"),
-        (*ours, "cohort", large, "--out", folder / "cohort"),
-        ("-c", REWRITE, large, folder / "copy.csv"),
-    ]
+def median_seconds(*commands):
     runs = [[seconds(*command) for command in commands] for _ in range(3)]
-    one, many, floor = map(statistics.median, zip(*runs, strict=True))
+    return map(statistics.median, zip(*runs, strict=True))
+
+
+def large_tables():
+    """Of 100,000 patients, without pathology."""
+    rows = [row[:-1] for row in simulated_rows(100_000, 0)]
+    yield "one row a patient", HEADER[:-1], rows
+    yield "five columns only", (HEADER[0], *HEADER[6:10]), ((row[0], *row[6:]) for row in rows)
+    by_gland = ((*row[:8], g, g in row[8], g in row[9]) for row in rows for g in GLANDS)
+    yield "one row a gland", (*HEADER[:8], "gland", *HEADER[8:10]), by_gland
+
+
+def speed(folder):
+    ours, table = ("-m", "photopeak", "parathyroid"), folder / "t.csv"
+    (one,) = median_seconds((*ours, "score", "--calcium=11 mg/dL", "--pth=90 pg/mL", "--ct=RL"))
     print(f"One patient: {one:.2f} s")
-    print(f"100,000 patients: {many:.2f} s, {many / floor:.1f} times the floor of {floor:.2f} s")
-    print(f"Learning from 400: {seconds(*ours, 'learn', small, '--out', folder / 'learn'):.1f} s")
+    for name, header, rows in large_tables():
+        write_table(table, header, rows)
+        many, floor = median_seconds(
+            (*ours, "cohort", table, "--out", folder / "cohort"),
+            ("-c", REWRITE, table, folder / "copy.csv"),
+        )
+        print(f"100,000 patients, {name}: {many:.2f} s, {many / floor:.1f} times {floor:.2f} s")
+    write_table(table, HEADER, simulated_rows(400, 0))
+    print(f"Learning from 400: {seconds(*ours, 'learn', table, '--out', folder / 'learn'):.1f} s")
 
 
 def main(job):
     with tempfile.TemporaryDirectory() as scratch:
         if job == "recovery":
-            print(sum(recovers(Path(scratch), seed) for seed in range(10)), "of 10 recovered")
+            print(sum(recovers(Path(scratch), seed) for seed in range(30)), "of 30 recovered")
         elif job == "public":
             for name in POSITIVE:
                 print("| {} | {:.3f} | {:.3f} |".format(name, *against_plain_cart(name, splits=10)))

@@ -8,7 +8,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from photopeak.errors import RefusalError
-from photopeak.tables import parse_date, parse_number, parse_yes_no, read_table, write_table
+from photopeak.tables import (
+    parse_date,
+    parse_number,
+    parse_yes_no,
+    read_table,
+    write_columns,
+    write_table,
+)
 
 COLUMNS = {"id": ["patient"], "calcium": ["ca"], "seen": [], "date": []}
 CLEAN = "id,calcium (mg/dL),seen\nMüller,10.7,yes\nb,11,no\n"
@@ -39,6 +46,17 @@ def test_a_table_as_people_keep_it_reads_as_the_clean_one(tmp_path, content):
     table = read(tmp_path, content)
     assert values(table) == [("Müller", 10.7, True), ("b", 11, False)]
     assert table.units == {"calcium": "mg/dL"}
+
+
+def test_lines_keep_their_numbers_past_empty_rows_and_repeated_headers(tmp_path):
+    table = read(tmp_path, "id,ca\n" + "a,1\n\n , \nid,ca\n" * 300 + "b,10,7\n")
+    assert (table.lines, table.overlong) == (list(range(2, 1203, 4)), {1202})
+
+
+def test_a_heading_with_filler_gives_way_to_one_without(tmp_path):
+    (tmp_path / "t.csv").write_text("Ca result,Ca,Seen result\n1,2,yes\n")
+    table = read_table(tmp_path / "t.csv", COLUMNS, filler=["result"])
+    assert table.positions == {"calcium": 1, "seen": 2}
 
 
 def test_a_workbook_is_read_from_the_sheet_that_holds_the_table(tmp_path):
@@ -120,13 +138,17 @@ def test_the_order_of_day_and_month_is_never_guessed(tmp_path):
     with pytest.raises(ValueError, match="ambiguous"):
         parse_date("01/02/2024")
     assert parse_date("01.02.2024") == parse_date("20240201") == date(2024, 2, 1)
+    assert parse_date("1 Feb 2024") == parse_date("February 1, 2024") == date(2024, 2, 1)
     for other, month in (("13/02/2024", 2), ("02/13/2024", 1)):
         table = read(tmp_path, f"id,date\na,01/02/2024\nb,{other}\n")
         assert table.parse_date("01/02/2024").month == month
 
 
 def written(path, rows):
+    write_columns(path, ["id", "seen"], list(zip(*rows, strict=True)))
+    by_column = path.read_bytes()
     write_table(path, ["id", "seen"], rows)
+    assert path.read_bytes() == by_column
     with path.open(newline="", encoding="utf-8") as file:
         return list(csv.reader(file))[1:]
 

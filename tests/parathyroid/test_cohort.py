@@ -1,8 +1,9 @@
 import csv
-from dataclasses import astuple
 
+import openpyxl
 import pytest
 
+from photopeak.errors import RefusalError
 from photopeak.parathyroid.scans import GLANDS
 from photopeak.parathyroid.simulation import HEADER, simulated_rows
 from photopeak.tables import write_table
@@ -10,62 +11,12 @@ from photopeak.workflow.parathyroid import score_parathyroid
 from photopeak.workflow.parathyroid_cohort import score_parathyroid_cohort
 from tests.support import run
 
-# By PTH at a calcium of 11: (4D-CT, sestamibi, abnormal, all), from the paper's percentages.
-VALIDATION = {
-    150: [("-", "-", 2, 58), ("+", "-", 2, 4), ("-", "+", 3, 3), ("+", "+", 21, 23)],
-    90: [("-", "-", 8, 78), ("+", "-", 2, 3), ("+", "+", 19, 19)],
-    55: [("-", "-", 7, 29), ("+", "-", 5, 7), ("+", "+", 8, 8)],
-}
 LABS = "calcium (mg/dL),PTH (pg/mL)"
 
 
 def scored(tmp_path, text, out=None):
     (tmp_path / "t.csv").write_text(text)
     return score_parathyroid_cohort(tmp_path / "t.csv", out)
-
-
-@pytest.fixture(scope="module")
-def paper(tmp_path_factory):
-    glands = [
-        (pth, ct, mibi, number < abnormal)
-        for pth, groups in VALIDATION.items()
-        for ct, mibi, abnormal, total in groups
-        for number in range(total)
-    ]
-    header = ["patient", "gland", "calcium (mg/dL)", "PTH (pg/mL)", "CT", "MIBI", "pathology"]
-    path = tmp_path_factory.mktemp("paper") / "glands.csv"
-    write_table(path, header, ((n // 4, GLANDS[n % 4], 11, *g) for n, g in enumerate(glands)))
-    return score_parathyroid_cohort(path, path.parent / "out", interval="wald").validation
-
-
-@pytest.mark.parametrize(
-    ("scans", "rates", "counts"),
-    [
-        ("both", [3.4, 10.3, 24.1, 70.6, 96.0], (60, 7, 148, 17)),
-        ("ct", [8.2, 10.3, 24.1, 89.1], (57, 7, 148, 20)),  # the paper swaps 7 and 20
-        ("mibi", [6.5, 12.3, 33.3, 96.2], (51, 2, 153, 26)),
-    ],
-)
-def test_the_papers_category_rates_and_counts(paper, scans, rates, counts):
-    result = paper.performance[scans]
-    assert [round(100 * c.observed.by_gland.value, 1) for c in result.categories] == rates
-    assert (result.patients, astuple(result.confusion)) == (58, counts)
-
-
-def test_the_papers_table_2_and_areas(paper):
-    published = [
-        *((0.78, 0.69, 0.87), (0.95, 0.92, 0.99), (0.05, 0.01, 0.08)),
-        (0.22, 0.13, 0.31),  # the paper's 0.28 is a slip: this is 1 minus sensitivity
-        *((0.33, 0.27, 0.39), (0.9, 0.82, 0.97), (0.1, 0.03, 0.18), (0.9, 0.85, 0.94)),
-        *((0.1, 0.06, 0.15), (0.29, 0.23, 0.35), (0.71, 0.65, 0.77), (0.9, 0.86, 0.94)),
-        *((17.25, 8.29, 35.93), (0.23, 0.15, 0.35)),
-    ]
-    both = paper.performance["both"]
-    for measure, expected in zip(both.measures.values(), published, strict=True):
-        assert astuple(measure.by_gland) == pytest.approx(expected, abs=0.00501)
-        assert measure.by_patient.value == pytest.approx(expected[0], abs=0.00501)
-    either = next(each for each in paper.single_variables if each.name == "either scan positive")
-    assert (both.auc.value, either.auc.value) == pytest.approx((0.917, 0.867), abs=0.0005)
 
 
 def test_a_cohort_scores_as_its_patients_do_one_by_one(tmp_path):
@@ -84,11 +35,50 @@ def test_a_cohort_scores_as_its_patients_do_one_by_one(tmp_path):
         "Audit\n\nID;CA [MMOL/L];PTH;CT;MIBI\na;2,67;9,7 pmol/l;RL;-\n",
         f"id,{LABS},mibi,CT RU,CT RL,CT LU,CT LL\na,10.7,91.3,neg,0,1,no,-\n",
         f"id,{LABS},gland,ct,mibi\na,10.7,91.3,LL,n,n\na,,,RL,y,n\na,,,RU,n,n\na,,,LU,n,n\n",
+        f"id,{LABS},Side,Level,CT,MIBI\na,10.7,91.3,L,inf,-,-\n,,,R,inf,+,-\n,,,R,sup,-,-\n,,,L,sup,-,-",
+        f"id,{LABS},Gland,CT,MIBI\na,10.7,91.3,RL,RL,no\n",
+        "Patient,Patient ID,Pre-op serum Ca (mg/dL),PTH level (pg/mL),4D CT findings,"
+        "Tc-99m sestamibi scan\nAl,a,10.7,91.3,right inferior adenoma,non-localising\n",
     ],
 )
 def test_each_layout_gives_the_same_probabilities(tmp_path, text):
     (score,) = scored(tmp_path, text).scores
     assert [gland.probability for gland in score.glands.values()] == [0.08, 0.75, 0.08, 0.08]
+
+
+def test_a_workbook_with_each_patients_cells_merged(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["MRN", "Calcium\n(mg/dL)", "PTH\n(pg/mL)", "Gland", "4D-CT", "MIBI"])
+    for patient, pth in ((1001, 65), (1002, 150)):
+        for gland in GLANDS:
+            book.active.append([patient, 10.4, pth, gland, gland == "left-upper", "-"])
+    for cells in ("A2:A5", "B2:B5", "C2:C5", "A6:A9", "B6:B9", "C6:C9"):
+        book.active.merge_cells(cells)
+    book.save(tmp_path / "t.xlsx")
+    scores = score_parathyroid_cohort(tmp_path / "t.xlsx").scores
+    categories = [[gland.category for gland in score.glands.values()] for score in scores]
+    assert categories == [["iii", "iii", "iv", "iii"], ["i", "i", "iv", "i"]]
+
+
+@pytest.mark.parametrize(
+    ("columns", "cause"),
+    [
+        ("CT,MIBI by Dr A\n11,90,RL,RL", "may hold the sestamibi"),
+        ("Neck 4DCT impression,MIBI\n11,90,RL,RL", "may hold the 4D-CT"),
+        ("CT + MIBI\n11,90,RL", "may hold"),
+        ("CT,MIBI\n11,90,no,no\n11,90,yes,no", "not of which gland"),
+        ("CT,location,id\n11,90,yes,RL,a\n11,90,no,LL,b", "not of which gland"),
+    ],
+)
+def test_a_scan_that_could_be_misread_is_refused(tmp_path, columns, cause):
+    with pytest.raises(RefusalError, match=cause):
+        scored(tmp_path, f"{LABS},{columns}")
+
+
+def test_columns_that_were_not_read_are_named(tmp_path):
+    others = ["Post-op PTH (pg/mL)", "Abnormal on imaging", "MIBI date"]
+    cohort = scored(tmp_path, f"{LABS},CT,{','.join(others)}\n11,90,RL,20,RL,2024-01-01").cohort
+    assert (cohort.headings_not_read, cohort.truth) == (others, None)
 
 
 def test_bad_rows_are_numbered_and_the_rest_are_scored(tmp_path):

@@ -3,11 +3,14 @@ import random
 
 import numpy as np
 import pytest
+from sklearn.datasets import load_breast_cancer
+from sklearn.metrics import roc_auc_score
+from sklearn.tree import DecisionTreeClassifier
 
-from benchmarks.parathyroid import against_plain_cart, recovers
 from photopeak.errors import RefusalError
 from photopeak.parathyroid.cohort.cases import Cases
 from photopeak.parathyroid.learning.design import Design
+from photopeak.parathyroid.learning.learner import learn_tree
 from photopeak.parathyroid.scans import GLANDS
 from photopeak.parathyroid.simulation import HEADER, simulated_rows
 from photopeak.tables import write_table
@@ -17,11 +20,21 @@ from tests.support import run
 
 
 def test_the_published_tree_is_recovered_from_4000_patients(tmp_path):
-    assert recovers(tmp_path, seed=0)
+    write_table(tmp_path / "t.csv", HEADER, simulated_rows(4000, seed=0))
+    tree = learn_parathyroid_tree(tmp_path / "t.csv").learning.rule.trees["both"]
+    cut_offs = pytest.approx([676, 1292], rel=0.15)
+    assert tree.cut_offs == {"either_scan": [], "both_scans": [], "wisconsin_index": cut_offs}
 
 
 def test_three_variables_hold_their_own_against_a_plain_cart():
-    ours, plain = against_plain_cart("breast_cancer", splits=2)
+    matrix, truth = load_breast_cancer(return_X_y=True)
+    rows = np.arange(len(truth))
+    cases, training = Cases(rows, truth == 1, dict(enumerate(matrix.T))), rows % 4 > 0
+    root = learn_tree(cases.where(training)).root
+    cart = DecisionTreeClassifier(max_depth=3, random_state=0)
+    cart.fit(matrix[training], truth[training])
+    scores = cases.probabilities(root), cart.predict_proba(matrix)[:, 1]
+    ours, plain = (roc_auc_score(truth[~training], each[~training]) for each in scores)
     assert ours > plain - 0.02
 
 

@@ -89,6 +89,11 @@ def test_the_text_says(changes, words):
     assert words not in score().text()
 
 
+def test_a_path_gives_only_the_answers_that_still_matter():
+    gland = score(pth="200 pg/mL").as_dict()["glands"]["left-upper"]
+    assert gland["path"] == ["both scans negative", "calcium × PTH > 1292"]
+
+
 def test_a_side_without_a_level_gives_both_alternatives():
     report = score(ct="right", mibi="right-lower")
     assert [each.glands["right-lower"].probability for each in report.alternatives] == [0.75, 0.97]

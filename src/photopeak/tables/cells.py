@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from datetime import date
+from contextlib import suppress
+from datetime import date, datetime
 from decimal import Decimal
 
 _DASHES = str.maketrans(dict.fromkeys("\u2010\u2011\u2013\u2014\u2212", "-"))
@@ -15,6 +16,7 @@ _GROUPED = re.compile(r"[+-]?[1-9][0-9]{0,2}([., '])[0-9]{3}(\1[0-9]{3}){0,5}((?
 _EITHER_WAY = re.compile(r"[+-]?[1-9][0-9]{0,2}([.,])[0-9]{3}")
 _YEAR_FIRST = re.compile(r"(\d{4})([-/.]?)(\d\d?)\2(\d\d?)(?:[t ].*)?")
 _YEAR_LAST = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(\d{4})(?: .*)?")
+_WITH_MONTH_NAME = ("%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%b %d, %Y", "%B %d, %Y")
 
 
 def plain(text: str) -> str:
@@ -78,6 +80,9 @@ def parse_date(text: str, day_first: bool | None = None) -> date:
         if not day_first:
             day, month = month, day
     else:
+        for form in _WITH_MONTH_NAME:
+            with suppress(ValueError):
+                return datetime.strptime(plain(text), form).date()
         raise ValueError(f"{text!r:.60} is not a date such as 2024-03-14")
     try:
         return date(year, month, day)

@@ -56,7 +56,7 @@ COLUMNS = {
     "pth": _in_any_order(("pth", "ipth", "intact pth", "parathyroid hormone"), _BEFORE),
     **_OF_GLANDS,
     "ct": _in_any_order(_OF_GLANDS["ct"], _SCAN),
-    "mibi": _in_any_order(_OF_GLANDS["mibi"], (*_SCAN, "spect", "spect/ct", "ct")),
+    "mibi": ["spect/ct", *_in_any_order(_OF_GLANDS["mibi"], (*_SCAN, "spect", "spect/ct"))],
     "pathology": [
         *_in_any_order(_OF_GLANDS["pathology"], ("", "final", "surgical", "pathology")),
         *("histopathology", "hyperfunctioning", "reference standard", "truth"),
@@ -69,10 +69,7 @@ COLUMNS = {
     "context": ("contexts",),
     **CONTEXT_SYNONYMS,
     "miami": _in_any_order(("miami", "miami criterion", "miami criteria"), ("", "met")),
-    "pth_pre_incision": [
-        "ioPTH baseline",
-        *_in_any_order(_PTH, ("pre-incision", "before incision")),
-    ],
+    "pth_pre_incision": _in_any_order(_PTH, ("pre-incision", "before incision")),
     "pth_pre_excision": _in_any_order(_PTH, ("pre-excision", "before excision")),
     "pth_10_min": _in_any_order(
         _PTH, ("10 min", "10 minutes", "10 min post-excision", "post-excision", "after excision")

@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from photopeak.parathyroid.cohort.cases import Cases, cases_of, common_levels, scan_sets_by_use
 from photopeak.parathyroid.cohort.characteristics import Characteristics, characteristics
 from photopeak.parathyroid.cohort.performance import Performance, Rival, performance, rivals
@@ -39,15 +41,15 @@ def validate(cohort: Cohort, rule: Rule, interval: str = "wilson") -> Validation
                 by_set[scan_set] = cases
     if not by_set:
         return None
-    main, results = next(iter(by_set)), {}
+    main = next(iter(by_set))
+    cases, resamples, results = by_set[main], Resamples(by_set[main].patient), {}
     for scan_set in filter(by_set.__contains__, SCAN_SETS):
-        cases, root = by_set[scan_set], rule.trees[scan_set].root
-        resamples = Resamples(cases.patient)
-        results[scan_set] = performance(cases, root, resamples, _INTERVALS[interval])
-        if scan_set == main:
-            scores, singles = cases.probabilities(root), _single_variables(cases)
-            compared = rivals(cases, scores, singles, resamples)
-            curves = curves_of(cases, {"tree": scores} | singles)
+        each, root = by_set[scan_set], rule.trees[scan_set].root
+        own = resamples if np.array_equal(each.patient, cases.patient) else Resamples(each.patient)
+        results[scan_set] = performance(each, root, own, _INTERVALS[interval])
+    scores, singles = cases.probabilities(rule.trees[main].root), _single_variables(cases)
+    compared = rivals(cases, scores, singles, resamples)
+    curves = curves_of(cases, {"tree": scores} | singles)
     table_1 = characteristics(cohort, *by_set.values())
     return Validation(table_1, interval, results, main, compared, curves)
 

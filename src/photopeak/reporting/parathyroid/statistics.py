@@ -41,7 +41,11 @@ def validation_sections(validation: Validation, cohort: Cohort) -> list[Section]
         *_performance(columns, validation.interval),
         Section(
             f"The tree against each variable, with {main}",
-            tables=[_rivals(validation.single_variables)],
+            tables=[
+                _rivals(
+                    validation.performance[validation.main_scan_set], validation.single_variables
+                )
+            ],
             pictures=[roc_plot(curves)] if curves else [],
         ),
     ]
@@ -51,8 +55,9 @@ def learning_sections(learning: "Learning") -> list[Section]:
     said = [
         f"Learned for {SCAN_SETS[learning.scan_set]} from {learning.training.patients} patients, "
         f"and tested on {learning.held_out.patients} others ({learning.split} split, seed "
-        f"{learning.seed}). Left out: {learning.patients_left_out} patients.",
-        f"Variables too often blank to use: {', '.join(learning.variables_left_out) or 'none'}.",
+        f"{learning.seed}). Left out: {learning.patients_left_out} patients to whom no rule "
+        "applies, or whose scans, pathology or variables are incomplete.",
+        f"Variables absent or often blank: {', '.join(learning.variables_left_out) or 'none'}.",
         f"Three-fold AUC within the training patients: {learning.cross_validated_auc:.3f}.",
     ]
     drawing = tree_svg(learning.rule.trees[learning.scan_set].root).encode()
@@ -63,7 +68,12 @@ def learning_sections(learning: "Learning") -> list[Section]:
     parts = {"Training": learning.training, "Held out": learning.held_out}
     return [
         Section("The tree", said, [], [Picture("Learned", embedded(drawing, "svg+xml")), *forests]),
-        Section("Held-out patients", [], [_rivals(learning.rivals)], [roc_plot(learning.curves)]),
+        Section(
+            "Held-out patients",
+            [],
+            [_rivals(learning.learned, learning.rivals)],
+            [roc_plot(learning.curves)],
+        ),
         *_performance({"learned": learning.learned, "published": learning.published}, "wilson"),
         Section("Patients", tables=[_table_1(parts)]),
     ]
@@ -113,11 +123,12 @@ def _categories(name: str, result: Performance, interval: str) -> Table:
     return Table(f"By category: {name}", header, rows)
 
 
-def _rivals(rivals: Sequence[Rival]) -> Table:
+def _rivals(tree: Performance, rivals: Sequence[Rival]) -> Table:
     rows = [
         (r.name, _shown(r.auc, ".3f"), _shown(r.tree_gain, "+.3f"), _p(r.p_value)) for r in rivals
     ]
-    return Table(_RESAMPLED, ("", "AUC", "The tree's gain", "p (Hanley and McNeil)"), rows)
+    header = "", "AUC", "The tree's gain", "p (Hanley and McNeil)"
+    return Table(_RESAMPLED, header, [("the tree", _shown(tree.auc, ".3f"), None, None), *rows])
 
 
 def _table_1(groups: Mapping[str, Characteristics]) -> Table:
