@@ -92,8 +92,9 @@ def test_bad_rows_are_numbered_and_the_rest_are_scored(tmp_path):
     assert [row["status"] for row in others] == ["refused"] * 4
 
 
-def test_a_bad_gland_row_is_not_negative_and_spares_the_patients_others(tmp_path):
-    rows = "a,11,90,RU,yes\na,11,90,RL,maybe\nb,11,90,RU,no\nb,12,90,RL,no\n"
+@pytest.mark.parametrize("bad", ["maybe", "RL"])
+def test_a_bad_gland_row_is_not_negative_and_spares_the_patients_others(tmp_path, bad):
+    rows = f"a,11,90,RU,yes\na,11,90,RL,{bad}\nb,11,90,RU,no\nb,12,90,RL,no\n"
     result = scored(tmp_path, f"id,{LABS},gland,ct\n{rows}")
     assert [bad.line for bad in result.cohort.bad_rows] == [3, 4, 5]
     assert [gland.category for gland in result.scores[0].glands.values()] == ["iv", *[None] * 3]

@@ -4,9 +4,11 @@ A scan in a column that is passed over would change every probability, so doubt 
 """
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 from photopeak.errors import RefusalError
@@ -30,12 +32,15 @@ def open_table(path: Path) -> Table:
             positions[name] = table.positions[present[0]]
     chosen = replace(table, positions=positions)
     _check_scans_were_found(chosen)
-    scans = {text for name in SCAN_NAMES for text in set(table.column(name))}
-    if _any_parses(parse_sites, scans) or not any(name in table for name in SCAN_NAMES):
+    if not any(name in table for name in SCAN_NAMES):  # it has a column for each gland
+        return chosen
+    scans = Counter(chain.from_iterable(map(table.column, SCAN_NAMES)))
+    say_yes = _how_many_parse(parse_yes_no, scans)
+    if _how_many_parse(parse_sites, scans) > say_yes:  # a vote, so no stray cell decides
         return chosen
     if sources := _gland_columns(table, chosen.column("patient")):
         return _by_gland(chosen, [table.positions[name] for name in sources])
-    if _any_parses(parse_yes_no, scans):
+    if say_yes:
         raise RefusalError(
             f"{path} says that scans are positive, but not of which gland.",
             "Name the glands in the scan's column, or give one row a gland and a column 'gland'.",
@@ -73,8 +78,8 @@ def _gland_columns(table: Table, patients: Sequence[str]) -> list[str]:
     if "side" in table:
         places += [["side", *names] for names in places]
     for names in places:
-        texts = map(" ".join, set(zip(*map(table.column, names), strict=True)))
-        if _any_parses(parse_gland, texts) and (
+        texts = Counter(map(" ".join, zip(*map(table.column, names), strict=True)))
+        if _how_many_parse(parse_gland, texts) and (
             "gland" in names or len(set(patients)) < len(patients)
         ):
             return names
@@ -106,10 +111,10 @@ def _patients_under_merged_cells(table: Table) -> list[str]:
     return patients
 
 
-def _any_parses(parse: Callable[[str], object], texts: Iterable[str]) -> bool:
+def _how_many_parse(parse: Callable[[str], object], cells: Counter[str]) -> int:
     """As something other than 'no' or 'negative'."""
-    for text in texts:
+    total = 0
+    for text, count in cells.items():
         with suppress(ValueError, RefusalError):
-            if parse(text):
-                return True
-    return False
+            total += count * bool(parse(text))
+    return total

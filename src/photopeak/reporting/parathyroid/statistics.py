@@ -41,11 +41,7 @@ def validation_sections(validation: Validation, cohort: Cohort) -> list[Section]
         *_performance(columns, validation.interval),
         Section(
             f"The tree against each variable, with {main}",
-            tables=[
-                _rivals(
-                    validation.performance[validation.main_scan_set], validation.single_variables
-                )
-            ],
+            tables=[_rivals(columns[main], validation.single_variables)],
             pictures=[roc_plot(curves)] if curves else [],
         ),
     ]
