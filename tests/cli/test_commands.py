@@ -12,7 +12,7 @@ from photopeak.imaging.nifti import write_nifti
 from photopeak.imaging.resampling import resample
 from photopeak.models.store import BUNDLED
 from photopeak.simulation.dicom_export import Visit, write_dicom
-from photopeak.workflow import study as workflow
+from photopeak.workflow import outputs as workflow
 from tests.strategies import turned
 from tests.support import phantom_images, run, save
 

@@ -13,7 +13,7 @@ from photopeak.imaging.dicom.reading import read_dicom_study
 from photopeak.results import Result
 from photopeak.server.worker import JobError, Worker
 from photopeak.simulation.dicom_export import Visit
-from photopeak.workflow.study import OUTPUTS
+from photopeak.workflow.outputs import OUTPUTS
 from tests.server.harness import Site, zipped
 from tests.support import as_new_series, edited, phantom_images
 

@@ -115,7 +115,7 @@ def _work_on(job: Job) -> Entry:
     from photopeak.imaging.dicom.reading import read_body_scan, read_dicom_study
     from photopeak.imaging.nifti import read_nifti
     from photopeak.workflow.identity import identity_of
-    from photopeak.workflow.study import outputs_in, write_outputs
+    from photopeak.workflow.outputs import outputs_in, write_outputs
 
     if job.identity_only:
         scan = read_body_scan(job.study.files, job.options)
@@ -131,7 +131,7 @@ def _work_on(job: Job) -> Entry:
 
 def clear(job: Job) -> None:
     """Of an earlier run's outputs, so that none outlives its input. An edited mask is kept."""
-    from photopeak.workflow.study import outputs_in
+    from photopeak.workflow.outputs import outputs_in
 
     folder, entry = job.folder, stored_entry(job)
     with refusing_unwritable(folder):

@@ -43,7 +43,7 @@ class Choice:
         pets = [one for one in self.series if one.modality == "PT"]
         pets = [one for one in pets if options.pet_series in (one.uid, one.number)] or pets
         _check_some_may_be_fdg(pets, options)
-        _check_one_owner(pets)
+        _check_one_study(pets)
         # A diagnostic CT may have come here first, under a study UID of its own.
         study_uid, members = max(
             group_studies(self.series).items(), key=lambda study: not set(pets).isdisjoint(study[1])
@@ -85,14 +85,13 @@ def _check_some_may_be_fdg(pets: list[Series], options: ReadOptions) -> None:
         raise refusals[0]
 
 
-def _check_one_owner(pets: list[Series]) -> None:
+def _check_one_study(pets: list[Series]) -> None:
     """Or else one would be analysed, and the other passed over as a spare reconstruction."""
-    for key, owners in (("PatientID", "patients"), ("StudyInstanceUID", "studies")):
-        if (count := len({pet.text(key) for pet in pets})) > 1:
-            raise RefusalError(
-                f"PET series of {count} {owners} were sent as one study, going by {key}.",
-                "Find out which belongs here, and choose it in --pet-series.",
-            )
+    if (count := len({pet.text("StudyInstanceUID") for pet in pets})) > 1:
+        raise RefusalError(
+            f"PET series of {count} studies were sent as one study, going by StudyInstanceUID.",
+            "Find out which belongs here, and choose it in --pet-series.",
+        )
 
 
 def _incumbents(pets: Iterable[Series], last: ReadOptions) -> list[str]:

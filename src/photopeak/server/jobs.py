@@ -28,7 +28,7 @@ from photopeak.server.logs import log
 from photopeak.server.settings import Analysis
 from photopeak.server.store import flush
 from photopeak.server.viewer import open_viewer, save_viewer
-from photopeak.workflow.study import write_dicom, write_outputs
+from photopeak.workflow.outputs import write_dicom, write_outputs
 
 _WHOSE = (
     *("PatientName", "PatientID", "PatientSex", "PatientBirthDate", "PatientAge"),

@@ -65,6 +65,7 @@ def test_several_studies_are_listed_and_can_be_chosen(tmp_path):
         ([PET], "no CT"),
         ([CT], "no PET"),
         ([PET, edited(CT, PatientID="B")], "another patient"),
+        ([PET, as_new_series(PET[:4], 9, PatientID="B"), CT], "of 2 patients"),
         ([PET, edited(CT, FrameOfReferenceUID="1.2")], "frame of reference"),
         ([PET[:4], CT[6:]], "does not overlap"),
         ([PET + edited(PET, TriggerTime=400), CT], "several time frames"),

@@ -15,7 +15,7 @@ from photopeak.reporting.dicom.export import write_dicom_results
 from photopeak.results import NO_FINDINGS
 from photopeak.review.records import Decision, Mark, Review
 from photopeak.review.reviewed import Reviewed
-from photopeak.workflow.study import write_outputs
+from photopeak.workflow.outputs import write_outputs
 from tests.reporting.dicom import reading_back
 from tests.reporting.dicom.reading_back import rtstruct_labels, seg_labels, validation_errors
 from tests.review import examples

@@ -46,6 +46,11 @@ class Selection:
     def choose_pet(self) -> Series:
         named = self.options.pet_series
         usable = self._usable("PT", named, lambda pet: _pet_problem(pet, bool(named)))
+        if (patients := len({pet.text("PatientID") for pet in usable})) > 1:
+            raise RefusalError(
+                f"PET series of {patients} patients are filed as one study, going by PatientID.",
+                "Find out which belongs here, and choose it in --pet-series.",
+            )
         frames_with_ct = {_space(one) for one in self.series if one.modality == "CT"}
         return self._best(
             usable,

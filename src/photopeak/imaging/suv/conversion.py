@@ -58,6 +58,8 @@ def convert_to_suv(frames: list[Frame], options: ReadOptions) -> Conversion:
         )
     if any(frame.text("LossyImageCompression") == "01" for frame in frames):
         inputs.notes.append("The PET has been through lossy compression, which alters SUVs.")
+    if options.sex:  # Recorded even where SUV does not need it, since it can clear an alert.
+        inputs.needed_sex()
     sul_per_suv = _sul_per_suv(inputs)
     derivation = SuvDerivation(
         rule=f"SUV = {rule}",

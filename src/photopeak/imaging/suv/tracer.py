@@ -46,7 +46,8 @@ def check_is_fdg(inputs: Inputs) -> list[str]:
             f"{remedy} If the header is wrong, give --tracer FDG.",
         )
     if half_life_s and not _F18_HALF_LIFE_S[0] < half_life_s < _F18_HALF_LIFE_S[1]:
-        raise RefusalError(
+        # Beside FDG's name, the half-life is more likely the mistake.
+        raise (RefusalError if names else OtherTracerError)(
             f"RadionuclideHalfLife (0018,1075) is {half_life_s:g} s, which is not fluorine-18's.",
             f"{remedy} If the header is wrong, give --half-life.",
         )
