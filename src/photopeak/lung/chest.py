@@ -9,7 +9,7 @@ import numpy as np
 from scipy import ndimage
 
 from photopeak.imaging.geometry import Array, Box, Grid, Volume
-from photopeak.imaging.masks import components, distance_mm
+from photopeak.imaging.masks import centroid_mm, components, distance_mm
 from photopeak.imaging.organs import AIR_HU, Organ, is_lung
 from photopeak.imaging.resampling import resample, resample_labels
 from photopeak.lung.inputs import chest_grid
@@ -81,6 +81,11 @@ class Chest:
     @cached_property
     def other_organs(self) -> Array:
         return np.asarray((self.organs != Organ.NONE) & ~self.lungs)
+
+    @cached_property
+    def midline_mm(self) -> float:
+        spine = self.organs == Organ.VERTEBRAE
+        return float(centroid_mm(spine if spine.any() else self.lungs, self.grid)[0])
 
     @cached_property
     def smoothed(self) -> "Chest":

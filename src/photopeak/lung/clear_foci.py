@@ -27,7 +27,7 @@ _LEVELS = (0.85, 0.7, 0.4)
 """Shares of the peak. High ones free a nodule from a neighbour; the low one spans a mass."""
 _CHEST_WALL_MM = 20
 _DIAPHRAGM_MM = 16
-_FAINT_SUV, _FAINT_TOP_ML = 2.2, 0.8
+_FAINT_SUV, _FAINT_TOP_ML, _EDGE_SUV = 2.2, 0.8, 2.8
 
 
 def clear_foci(chest: Chest, explained: Array) -> list[Candidate]:
@@ -82,7 +82,8 @@ def _is_on_edge(chest: Chest, summit: tuple[int, ...]) -> bool:
 
 
 def _is_tepid(chest: Chest, summit: tuple[int, ...]) -> bool:
-    """An opacity or a vessel that is no warmer than blood."""
-    return bool(
-        chest.suv[summit] < _FAINT_SUV and (_is_broad(chest, summit) or _is_on_edge(chest, summit))
-    )
+    """An opacity, a vessel or a rib that is little warmer than blood."""
+    peak = chest.suv[summit]
+    if peak < _EDGE_SUV and _is_on_edge(chest, summit):
+        return True
+    return bool(peak < _FAINT_SUV and _is_broad(chest, summit))

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from photopeak.imaging.geometry import Array, Volume
-from photopeak.imaging.masks import centroid_mm
 from photopeak.imaging.organs import Organ
 from photopeak.imaging.resampling import resample, resample_labels
 from photopeak.imaging.study import Study
@@ -137,6 +136,5 @@ def _side(chest: Chest, region: Region) -> Side:
     right, left = counts[Organ.RIGHT_LUNG], counts[Organ.LEFT_LUNG]
     if right != left:
         return "right" if right > left else "left"
-    spine = chest.organs == Organ.VERTEBRAE
-    midline_mm = centroid_mm(spine if spine.any() else chest.lungs, chest.grid)[0]
-    return "right" if chest.grid.to_patient(region.voxels.mean(axis=0))[0] < midline_mm else "left"
+    x_mm = chest.grid.to_patient(region.voxels.mean(axis=0))[0]
+    return "right" if x_mm < chest.midline_mm else "left"

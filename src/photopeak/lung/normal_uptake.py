@@ -14,6 +14,8 @@ _BONE_HU, _FAT_HU = 150, (-200, -40)
 _OWN_UPTAKE = {Organ.VERTEBRAE: (2.2, 10.0), Organ.LIVER: (1.6, 6.0)}
 """The most that it rises over the organ's level, and its highest SUV."""
 _BROWN_FAT_FOCI, _BROWN_FAT_SUV = 3, 20.0
+_GULLET_SUV, _GULLET_WIDTH_MM, _GULLET_LENGTH_MM = 7.0, 20.0, 40.0
+_GULLET_ASIDE_MM, _GULLET_AHEAD_MM = 30.0, 40.0
 
 
 def under_diaphragm(chest: Chest) -> Array:
@@ -26,10 +28,10 @@ def under_diaphragm(chest: Chest) -> Array:
 
 
 def is_normal_organ(chest: Chest, outline: Region, abdomen: Array) -> bool:
-    """Myocardium, a stretch of gut, or marrow or liver that is little hotter than the rest."""
+    """Myocardium, gullet or gut, or marrow or liver that is little hotter than the rest."""
     summit, organs = chest.hottest(outline), outline.of(chest.organs)
     peak = chest.suv[summit]
-    if np.mean(organs == Organ.HEART) > 0.35:
+    if np.mean(organs == Organ.HEART) > 0.35 or _is_gullet(chest, outline):
         return True
     in_bone = (organs == Organ.VERTEBRAE) | (outline.of(chest.hu) > _BONE_HU)
     for organ, inside in ((Organ.VERTEBRAE, in_bone), (Organ.LIVER, organs == Organ.LIVER)):
@@ -55,6 +57,20 @@ def brown_fat(chest: Chest, foci: Sequence[Region]) -> list[Region]:
     """It comes in many patches. One or two foci in fat may be nodes."""
     in_fat = [focus for focus in foci if _may_be_brown_fat(chest, focus)]
     return in_fat if len(in_fat) >= _BROWN_FAT_FOCI else []
+
+
+def _is_gullet(chest: Chest, outline: Region) -> bool:
+    """A thin, upright band just in front of the spine. Its cancers are thicker, and hotter."""
+    summit = chest.hottest(outline)
+    x_mm, y_mm, _ = chest.grid.to_patient(summit)
+    spine = np.argwhere((chest.organs == Organ.VERTEBRAE)[max(summit[0] - 3, 0) : summit[0] + 4])
+    if not spine.size or chest.suv[summit] >= _GULLET_SUV or outline.of(chest.lungs).mean() > 0.2:
+        return False
+    ahead_mm = chest.grid.to_patient([summit[0], spine[:, 1].min(), summit[2]])[1] - y_mm
+    height_mm = (np.ptp(outline.voxels[:, 0]) + 1) * chest.grid.spacing_mm[0]
+    width_mm = np.sqrt(4000 * chest.volume_ml(outline) / np.pi / height_mm)
+    is_placed = abs(x_mm - chest.midline_mm) < _GULLET_ASIDE_MM and -5 < ahead_mm < _GULLET_AHEAD_MM
+    return bool(is_placed and width_mm < _GULLET_WIDTH_MM and height_mm >= _GULLET_LENGTH_MM)
 
 
 def _level(suv: Array) -> float:

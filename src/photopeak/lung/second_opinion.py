@@ -13,7 +13,8 @@ from photopeak.lung.second_reader import Mark
 
 _REASON = "The second reader marks this on the MIP, and nothing found in 3D explains it."
 _SAME_PLACE_MM = 10.0
-_TOP_LEVEL, _OUTSIDE_CONTRAST = 0.7, 2.2
+_TOP_LEVEL, _OUTSIDE_CONTRAST, _OUTSIDE_SUV = 0.7, 2.2, 3.0
+_DEEP_MM = 16.0
 
 
 def unexplained_marks(chest: Chest, marks: Sequence[Mark], explained: Array) -> list[Candidate]:
@@ -32,13 +33,17 @@ def unexplained_marks(chest: Chest, marks: Sequence[Mark], explained: Array) -> 
 
 
 def _is_ordinary(chest: Chest, outline: Region) -> bool:
-    """On a MIP, the grain of the mediastinum and the liver can pass for a focus."""
-    if is_normal_organ(chest, outline, under_diaphragm(chest)) or is_hilar_vessel(chest, outline):
+    """On a MIP, the grain of the mediastinum and the liver can pass for a focus, and what
+    lies deep under the diaphragm can seem to be in the lung's base.
+    """
+    abdomen = under_diaphragm(chest)
+    if is_normal_organ(chest, outline, abdomen) or is_hilar_vessel(chest, outline):
         return True
     if outline.of(chest.lungs).any():
         return False
-    background = surroundings_suv(chest, outline, in_lung=False)
-    return bool(outline.of(chest.suv).max() < _OUTSIDE_CONTRAST * background)
+    peak, background = outline.of(chest.suv).max(), surroundings_suv(chest, outline, in_lung=False)
+    is_deep = outline.of(abdomen).all() and outline.of(chest.lung_distance_mm).min() > _DEEP_MM
+    return bool(peak < max(_OUTSIDE_SUV, _OUTSIDE_CONTRAST * background) or is_deep)
 
 
 def _outline(chest: Chest, peak: tuple[int, ...], near: Region, taken: Array) -> Region:
