@@ -34,6 +34,7 @@ def is_normal_organ(chest: Chest, outline: Region, abdomen: Array) -> bool:
     if np.mean(organs == Organ.HEART) > 0.35 or _is_gullet(chest, outline):
         return True
     in_bone = (organs == Organ.VERTEBRAE) | (outline.of(chest.hu) > _BONE_HU)
+    in_bone &= ~outline.of(chest.lungs)  # Calcium and contrast are as dense.
     for organ, inside in ((Organ.VERTEBRAE, in_bone), (Organ.LIVER, organs == Organ.LIVER)):
         whole, (ratio, hottest_suv) = chest.suv[chest.organs == organ], _OWN_UPTAKE[organ]
         if inside.mean() > 0.25 and whole.size and peak < min(ratio * _level(whole), hottest_suv):

@@ -33,9 +33,7 @@ def unexplained_marks(chest: Chest, marks: Sequence[Mark], explained: Array) -> 
 
 
 def _is_ordinary(chest: Chest, outline: Region) -> bool:
-    """On a MIP, the grain of the mediastinum and the liver can pass for a focus, and what
-    lies deep under the diaphragm can seem to be in the lung's base.
-    """
+    """On a MIP, mere grain can pass for a focus, and the abdomen lies over the lungs' bases."""
     abdomen = under_diaphragm(chest)
     if is_normal_organ(chest, outline, abdomen) or is_hilar_vessel(chest, outline):
         return True
