@@ -92,6 +92,21 @@ def test_dicom_with_seg_and_rtstruct_from_several_readers(tmp_path):
         masks_in(tmp_path, reference="reader b")
 
 
+def test_a_nifti_mask_beside_a_dicom_study(tmp_path):
+    for name, box in (("a", FIRST), ("b", THIRD)):
+        write_scans(tmp_path / name / "dicom", Visit(patient_id=name), box)
+        write_folder(tmp_path / name, mask=mask_of(box))
+    assert holds(masks_in(tmp_path)["b/dicom"]["reference"], THIRD)
+
+
+def test_psma_cases_must_be_left_out(tmp_path):
+    case = (*images_with(FIRST), mask_of(FIRST))
+    write_nnunet(tmp_path, dict.fromkeys(("fdg_1", "psma_1", "psma_2"), case), {"tumor": 1})
+    with pytest.raises(RefusalError, match="not FDG"):
+        find_cases(tmp_path, "lesions")
+    assert [case.name for case in find_cases(tmp_path, "lesions", ["psma_*"])] == ["fdg_1"]
+
+
 def test_a_mask_may_be_cropped_finer_or_stored_another_way_round(tmp_path):
     mask = mask_of(FIRST)
     backwards = Grid(GRID.shape, GRID.affine @ np.diag([-1, -1, 1, 1]))

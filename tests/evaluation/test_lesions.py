@@ -81,6 +81,12 @@ def test_another_tools_masks(cohort, tmp_path):
     assert "a: 1 of 2 missed, 0 false" in page
 
 
+def test_a_cohort_of_one_negative_has_no_sensitivity(cohort, tmp_path):
+    options = ("--masks", cohort / "tool", "--all-lesions", "--exclude", "[a=c]*")
+    figures = evaluate("lesions", cohort / "data", tmp_path, *options)["methods"]["The masks"]
+    assert (figures["sensitivity"], figures["npv"]["value"]) == (None, 1)
+
+
 def test_a_missing_mask_and_a_used_folder_are_refused(cohort, tmp_path):
     done = run("evaluate", "lesions", cohort / "data", "--out", tmp_path, "--masks", tmp_path)
     assert (done.status, "[a] The mask to score is missing" in done.err) == (2, True)

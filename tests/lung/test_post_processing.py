@@ -137,6 +137,14 @@ def test_the_papers_rules_drop_the_small_and_what_peaks_by_the_heart(centre_x, r
     assert papers_post_processing(chest, 1.0 * ball((centre_x, 1, 1), radius)).any() == is_kept
 
 
+@pytest.mark.parametrize(("length_mm", "count"), [(70, 0), (14, 1)], ids=["gullet", "node"])
+def test_only_a_long_thin_band_before_the_spine_is_the_gullet(length_mm, count):
+    x, y, z = GRID.coordinates_mm()
+    organs = np.where(np.hypot(x - 32, y - 24) + 0 * z < 12, Organ.VERTEBRAE, beside(Organ.NONE))
+    band = (np.hypot(x - 31, y + 1) < 6) & (np.abs(z) < length_mm / 2)
+    assert len(clear_foci(chest_with(1 + 5 * band, organs), NOTHING)) == count
+
+
 def test_percist_measurability():
     liver, blood = (
         Reference(suv_mean=mean, suv_sd=0.25, centre_lps_mm=(0, 0, 0)) for mean in (2, 1)

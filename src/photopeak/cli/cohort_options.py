@@ -4,7 +4,9 @@ from typing import Annotated
 
 import typer
 
-Exclude = Annotated[list[str] | None, typer.Option(help="A case to keep out.")]
+Exclude = Annotated[
+    list[str] | None, typer.Option(help="A case to keep out, or a pattern with * in it.")
+]
 Labels = Annotated[
     list[str] | None,
     typer.Option(help="The name or number of a structure that is lesion. By default, names tell."),

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
 from functools import partial
 from pathlib import Path
 
@@ -36,8 +37,8 @@ class Case:
 
 def read_cases(root: Path, excluded: Sequence[str] = ()) -> list[Case]:
     folders = sorted({path.parent for name in (_LABELS, _CT) for path in root.rglob(name)})
-    check_exclusions(root, excluded, [folder.name for folder in folders])
-    folders = [folder for folder in folders if folder.name not in excluded]
+    kept = not_excluded(root, [folder.name for folder in folders], excluded)
+    folders = [folder for folder in folders if folder.name in kept]
     if not folders:
         raise RefusalError(
             f"{root} holds no cases.",
@@ -68,12 +69,17 @@ def model_labelled(case: Case, organ_network: Network) -> Case:
     return replace(case, labels=ct.with_array(labels), label_names=names, ct=ct)
 
 
-def check_exclusions(root: Path, excluded: Iterable[str], names: Sequence[str]) -> None:
-    if unknown := ", ".join(sorted(set(excluded) - set(names))):
-        example = f", such as {names[0]}" if names else ""
-        raise RefusalError(
-            f"{root} has no case named {unknown} to exclude.", f"Give a case's name{example}."
-        )
+def not_excluded(root: Path, names: Sequence[str], excluded: Iterable[str]) -> list[str]:
+    """Each exclusion is a name, or a pattern with * in it."""
+    dropped = set()
+    for pattern in excluded:
+        if not (matches := {n for n in names if n == pattern or fnmatchcase(n, pattern)}):
+            example = f", such as {names[0]}" if names else ""
+            raise RefusalError(
+                f"{root} has no case named {pattern} to exclude.", f"Give a case's name{example}."
+            )
+        dropped |= matches
+    return [name for name in names if name not in dropped]
 
 
 def label_names(path: Path) -> dict[int, str]:

@@ -3,14 +3,14 @@
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from photopeak.cohorts.anatomies import check_exclusions, label_names
+from photopeak.cohorts.anatomies import label_names, not_excluded
 from photopeak.cohorts.cases import REFERENCE, LabelledCase, LabelMap, Outlines
 from photopeak.errors import RefusalError, shown_name
 from photopeak.imaging.dicom.annotations import find_annotations
@@ -19,9 +19,12 @@ from photopeak.imaging.dicom.files import walk
 from photopeak.imaging.nifti import is_nifti_name
 from photopeak.tables import read_table
 
-# In order of preference. autoPET's PET.nii.gz is in Bq/mL, and its CTres is the coarser CT.
+# In order of preference: autoPET's PET.nii.gz is in Bq/mL, and its CTres is the coarser CT.
 _PET_STEMS, _CT_STEMS = ("suv", "pet"), ("ct", "ctres")
-_MASK_STEMS = {"lesions": "seg|mask|lesions|labels?|tumou?r", "organs": "organs|labels"}
+_MASK_STEMS = {
+    "lesions": "seg|(?:reference.)?mask|lesions|labels?|tumou?r",
+    "organs": "organs|labels",
+}
 _AUTOPET_PATIENT = re.compile(r"(fdg|psma|petct)_[0-9a-f]{10,}", re.IGNORECASE)
 _CASE_TABLE = "cases.csv"
 
@@ -38,14 +41,18 @@ def find_cases(root: Path, task: str, excluded: Collection[str] = ()) -> list[La
     cases = (
         [case for dataset in _datasets(root) for case in _nnunet_cases(dataset)]
         or list(_folder_cases(root, task))
-        or list(_dicom_cases(root))
+        or list(_dicom_cases(root, task))
     )
     if repeated := [name for name, n in Counter(case.name for case in cases).items() if n > 1]:
         raise RefusalError(f"{root} has two cases named {repeated[0]}.", "Give one data set.")
     if (root / _CASE_TABLE).is_file():
         cases = _as_declared(cases, root / _CASE_TABLE)
-    check_exclusions(root, excluded, [case.name for case in cases])
-    if not (cases := [case for case in cases if case.name not in excluded]):
+    kept = set(not_excluded(root, [case.name for case in cases], excluded))
+    if any(name.lower().startswith("psma_") for name in kept):
+        raise RefusalError(
+            f"{root} has PSMA studies, which are not FDG.", "Give --exclude 'psma_*'."
+        )
+    if not (cases := [case for case in cases if case.name in kept]):
         raise RefusalError(
             f"{root} holds no cases.",
             "Give DICOM with SEG or RTSTRUCT, an nnU-Net data set, or a folder for each study "
@@ -110,18 +117,24 @@ def _folder_cases(root: Path, task: str) -> Iterator[LabelledCase]:
         for folder, files in _nifti_folders(root).items()
         if {*_PET_STEMS, *_CT_STEMS} & set(files)
     }
+    common = os.path.commonpath(list(folders)) if folders else ""
     for folder, files in folders.items():
         kinds = (_CT_STEMS, _PET_STEMS) if task == "lesions" else (_CT_STEMS,)
         images = [next((files[s] for s in stems if s in files), None) for stems in kinds]
-        readers: dict[str, list[Outlines]] = {}
-        for path in files.values():
-            if mask := re.fullmatch(f"(?:{_MASK_STEMS[task]})(?:[_-](.+))?", stem_of(path), re.I):
-                names = path.with_name(f"{stem_of(path)}.json")
-                outlines = LabelMap(path, label_names(names) if names.exists() else {})
-                readers.setdefault(mask[1] or REFERENCE, []).append(outlines)
-        name = shown_name(folder.relative_to(root).as_posix() if folder != root else root.name)
-        patient = _patient_of(folder, root, os.path.commonpath(list(folders)))
-        yield LabelledCase(name, patient, tuple(filter(None, images)), readers)
+        name = folder.relative_to(root).as_posix() if folder != root else root.resolve().name
+        patient, readers = _patient_of(folder, root, common), _label_maps(files.values(), task)
+        yield LabelledCase(shown_name(name), patient, tuple(filter(None, images)), readers)
+
+
+def _label_maps(paths: Iterable[Path], task: str) -> dict[str, list[Outlines]]:
+    """By reader, whose name may follow the file's own, as in SEG_B.nii.gz."""
+    readers: dict[str, list[Outlines]] = {}
+    for path in paths:
+        if mask := re.fullmatch(f"(?:{_MASK_STEMS[task]})(?:[_-](.+))?", stem_of(path), re.I):
+            names = path.with_name(f"{stem_of(path)}.json")
+            outlines = LabelMap(path, label_names(names) if names.exists() else {})
+            readers.setdefault(shown_name(mask[1] or REFERENCE), []).append(outlines)
+    return readers
 
 
 def _patient_of(folder: Path, root: Path, common: str) -> str:
@@ -132,7 +145,7 @@ def _patient_of(folder: Path, root: Path, common: str) -> str:
     return shown_name(os.path.relpath(owner, root))
 
 
-def _dicom_cases(root: Path) -> Iterator[LabelledCase]:
+def _dicom_cases(root: Path, task: str) -> Iterator[LabelledCase]:
     studies = find_studies(root)
     scans = {name for s in studies for name, zipped in s.files.entries.items() if not zipped}
     uids, only_study = {s.uid for s in studies}, defaultdict(list)
@@ -148,8 +161,15 @@ def _dicom_cases(root: Path) -> Iterator[LabelledCase]:
     for study, folder in zip(studies, folders, strict=True):
         name = root.resolve().name if folder == "." else folder
         name += f"/{study.uid}" if folders.count(folder) > 1 else ""
-        patient = study.patient_id or name
-        yield LabelledCase(shown_name(name), patient, study.files, readers[study.uid])
+        own = readers[study.uid] or _label_maps(_volumes_beside(root, folder, folders), task)
+        yield LabelledCase(shown_name(name), study.patient_id or name, study.files, own)
+
+
+def _volumes_beside(root: Path, folder: str, all_folders: list[str]) -> list[Path]:
+    """The NIfTI files in a study's folder and the one above, if no other study shares those."""
+    places = {Path(folder), Path(folder).parent}
+    alone = [p for p in places if sum(Path(other).is_relative_to(p) for other in all_folders) == 1]
+    return sorted(path for p in alone for path in (root / p).glob("*") if _is_volume(path))
 
 
 def _as_declared(cases: list[LabelledCase], path: Path) -> list[LabelledCase]:

@@ -13,9 +13,12 @@ from photopeak.imaging.geometry import Array, Volume
 from photopeak.imaging.masks import components
 from photopeak.imaging.organs import Organ, is_lung
 from photopeak.imaging.resampling import resample_labels
-from photopeak.lung.given_organs import check_lungs, given_organs
+from photopeak.lung.given_organs import check_lungs, read_organs
+from photopeak.lung.inputs import working_ct
 
 EITHER_LUNG, _TUMOUR = len(Organ), len(Organ) + 1
+_SIDES = {Organ.RIGHT_LUNG, Organ.LEFT_LUNG}
+_COARSE_VOXELS = 192
 _NOT_THE_ORGAN = {"ptv", "ctv", "itv", "prv", "vessels", "vessel", "airways", "mm", "cm", "tissue"}
 _WORDS: dict[int, set[str]] = {
     Organ.HEART: {"heart", "myocardium"},
@@ -37,7 +40,7 @@ class OrganTruth:
         labels = self.labels.array.copy()
         unsided = labels == EITHER_LUNG
         labels[unsided] = _nearest_side(estimate, unsided)
-        known = {*self.drawn, *np.unique(labels)}
+        known = self.drawn | (_SIDES if EITHER_LUNG in self.drawn else set())
         missing = np.isin(estimate, [organ for organ in Organ if organ not in known])
         return self.labels.with_array(np.where(missing & (labels == 0), estimate, labels))
 
@@ -65,14 +68,21 @@ def organ_truth(case: LabelledCase, ct: Volume, reference: str | None = None) ->
     labels, drawn = np.zeros(ct.grid.shape, np.uint8), set[int]()
     for file in filter(_has_organs, case.readers[reference_among(readers, reference)]):
         painted = _painted(file, ct)
-        if not np.isin(painted, range(1, _TUMOUR)).any():
+        present = set(map(int, np.flatnonzero(np.bincount(painted[painted > 0]))))
+        if not present - {_TUMOUR}:
             raise RefusalError(f"Its mask, {file.path.name}, is empty.", "Draw its organs.")
         labels = np.where(painted, painted, labels)
-        drawn |= {*map(organ_named, file.names.values()), *map(int, np.unique(painted))}
+        drawn |= {*map(organ_named, file.names.values()), *present}
     _join_tumours_to_lungs(labels)
-    if (lungs := is_lung(labels) | (labels == EITHER_LUNG)).any():
-        check_lungs(labels, lungs, ct, "the mask")
+    working = working_ct(ct)
+    coarse = resample_labels(ct.with_array(labels), working.grid).array
+    if any_lung(labels).any():
+        check_lungs(coarse, any_lung(coarse), working, "the mask")
     return OrganTruth(ct.with_array(labels), frozenset(drawn - {Organ.NONE, _TUMOUR}))
+
+
+def any_lung(labels: Array) -> Array:
+    return np.asarray(is_lung(labels) | (labels == EITHER_LUNG))
 
 
 def _has_organs(file: Outlines) -> bool:
@@ -81,10 +91,7 @@ def _has_organs(file: Outlines) -> bool:
 
 def _painted(file: Outlines, ct: Volume) -> Array:
     if isinstance(file, LabelMap) and not file.names:
-        numbers = file.numbers([ct.grid])
-        if not numbers.array.any():
-            return np.zeros(ct.grid.shape, np.uint8)
-        return given_organs(numbers, ct, "the mask")[0].array
+        return read_organs(file.numbers([ct.grid]), ct, file.path.name)[0]
     organs = {number: organ_named(name) for number, name in file.names.items()}
     # Later ones paint over earlier ones: the sides over both lungs, and organs over tumours.
     values = dict(sorted(((n, o) for n, o in organs.items() if o), key=lambda item: -item[1]))
@@ -97,7 +104,7 @@ def _join_tumours_to_lungs(labels: Array) -> None:
     """A lung's label includes its tumours."""
     if (tumours := labels == _TUMOUR).any():
         pieces, _ = components(tumours)
-        beside = ndimage.binary_dilation(is_lung(labels) | (labels == EITHER_LUNG))
+        beside = ndimage.binary_dilation(any_lung(labels))
         labels[tumours] = np.isin(pieces[tumours], pieces[beside]) * EITHER_LUNG
     if is_lung(labels).any():
         unsided = labels == EITHER_LUNG
@@ -105,9 +112,12 @@ def _join_tumours_to_lungs(labels: Array) -> None:
 
 
 def _nearest_side(labels: Array, where: Array) -> Array:
+    """Found on fewer voxels, since a diagnostic CT's would take gigabytes."""
     if not where.any():
         return np.empty(0, np.uint8)
+    steps = np.array(labels.shape) // _COARSE_VOXELS + 1
+    coarse = labels[tuple(slice(None, None, step) for step in steps)]
     nearest = ndimage.distance_transform_edt(
-        ~is_lung(labels), return_distances=False, return_indices=True
+        ~is_lung(coarse), return_distances=False, return_indices=True
     )
-    return np.asarray(labels[tuple(nearest[:, where])])
+    return np.asarray(coarse[tuple(nearest)][tuple((np.argwhere(where) // steps).T)])

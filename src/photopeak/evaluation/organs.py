@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from photopeak.cohorts.cases import LabelledCase, each_checked
-from photopeak.cohorts.organ_masks import EITHER_LUNG, organ_truth
+from photopeak.cohorts.organ_masks import any_lung, organ_truth
 from photopeak.evaluation.gallery import LEGEND, organ_picture
 from photopeak.evaluation.lesion_figures import Figure, summary
 from photopeak.evaluation.lesion_scores import Scoring
@@ -73,7 +73,7 @@ def _scored(case: LabelledCase, scoring: Scoring) -> Iterator[ScoredOrgan]:
 
     def masks(name: str) -> tuple[Array, Array]:
         if name == "lungs":
-            return is_lung(truth) | (truth == EITHER_LUNG), is_lung(found)
+            return any_lung(truth), is_lung(found)
         return truth == Organ[name.upper()].value, found == Organ[name.upper()].value
 
     overlaps = {name: dice(*pair) for name in _ORGANS if (pair := masks(name))[0].any()}

@@ -50,7 +50,7 @@ class Outcome:
     device: str
 
 
-def fit(network: UNet, run: Run, report: StepReport) -> Outcome:
+def fit(network: UNet, run: Run, report: StepReport, note: Callable[[str], None]) -> Outcome:
     recipe, device = run.recipe, torch.device("cuda" if torch.cuda.is_available() else "cpu")
     torch.backends.cudnn.benchmark = True
     network.to(device, memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
@@ -59,7 +59,8 @@ def fit(network: UNet, run: Run, report: StepReport) -> Outcome:
     revised = deepcopy(network)  # as it was at the last revision
     state = {**optimiser.parameters, **optimiser.state, **schedule.state}
     state |= dict(revised.named_parameters("revised"))
-    step = restore_checkpoint(run.checkpoint, state, run.settings)
+    if step := restore_checkpoint(run.checkpoint, state, run.settings):
+        note(f"Resuming after step {step}")
     pool, validation = Pool(run.source, recipe, run.seed, run.workers, device), _validation(run)
 
     def revise() -> None:

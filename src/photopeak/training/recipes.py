@@ -154,4 +154,6 @@ def chosen_recipe(task: str, name: str, settings: Sequence[str] = ()) -> Recipe:
     recipe = RECIPES[task][name].changed(**values)
     if task == "organs" and recipe.spacing_mm != _ORGANS.spacing_mm:
         raise RefusalError(f"The Organ CNN works at {SPACING_MM:g} mm.", "Leave spacing_mm out.")
+    if task == "lesions" and recipe.self_training_from:
+        raise RefusalError("Only the Organ CNN labels CTs.", "Leave self_training_from out.")
     return recipe

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -77,7 +78,7 @@ def train(
     recipe = start.fine_tuning(recipe) if start else recipe
     with refusing_unwritable(out):
         out.mkdir(parents=True, exist_ok=True)
-        (out / f"{task}.partial").touch()
+        tempfile.TemporaryFile(dir=out).close()
     is_simulated = is_for_simulation(request.data)
     data = _simulated(request, recipe) if is_simulated else _real(request, recipe, note)
 
@@ -90,7 +91,9 @@ def train(
     settings = json.dumps([recipe.model_dump(), seed, data.cases, data.signatures, origin])
     workers = default_workers(has_gpu()) if request.workers is None else request.workers
     checkpoint = out / f"{task}.checkpoint.safetensors"
-    outcome = fit(network, Run(recipe, seed, data.source, workers, checkpoint, settings), report)
+    outcome = fit(
+        network, Run(recipe, seed, data.source, workers, checkpoint, settings), report, note
+    )
 
     onnx = to_onnx(network, network.channels)
     began = f", starting from version {origin}" if start else ""

@@ -53,9 +53,9 @@ class Annotation:
         )
 
 
-def find_annotations(archive: Path, scans: Collection[str]) -> Iterator[Annotation]:
+def find_annotations(archive: Path, scans: Collection[str]) -> list[Annotation]:
     """`scans` are the files, by their path from the archive, that are known to be images."""
-    root, paths = walk(archive)
+    (root, paths), found = walk(archive), []
     for name in (str(path.relative_to(root)) for path in paths):
         if name in scans:
             continue
@@ -63,8 +63,10 @@ def find_annotations(archive: Path, scans: Collection[str]) -> Iterator[Annotati
             for file in files:
                 with _reading(file):
                     if dataset := _header(file):
-                        entries = {file.entry} - {""}
-                        yield _annotation(dataset, Listed(root, {name: entries}))
+                        found.append(
+                            _annotation(dataset, Listed(root, {name: {file.entry} - {""}}))
+                        )
+    return found
 
 
 def _header(file: File) -> Dataset | None:
