@@ -17,7 +17,8 @@ from simulated_cohort import write_cohort
 from photopeak.analysis import analyse_study
 from photopeak.cohorts.anatomies import anatomy_of, model_labelled, read_cases
 from photopeak.cohorts.layouts import find_cases
-from photopeak.evaluation.lesion_figures import MethodFigures, share, summary, tlg_error
+from photopeak.evaluation.figures import share, summary
+from photopeak.evaluation.lesion_figures import MethodFigures, tlg_error
 from photopeak.evaluation.lesion_report import write_lesion_report
 from photopeak.evaluation.lesion_scores import Scoring, score_lesions
 from photopeak.evaluation.organs import score_organs

@@ -13,7 +13,7 @@ from photopeak.errors import RefusalError
 
 if TYPE_CHECKING:
     from photopeak.cohorts.cases import LabelledCase
-    from photopeak.evaluation.lesion_figures import Figure
+    from photopeak.evaluation.figures import Figure
     from photopeak.evaluation.lesion_scores import Scoring
 
 _Cohort = Annotated[

@@ -1,51 +1,19 @@
 """A cohort's figures for one method."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from math import inf
 
 import numpy as np
 
 from photopeak.evaluation import estimates
+from photopeak.evaluation.figures import Figure, share, summary
 from photopeak.evaluation.lesion_scores import ScoredStudy
 from photopeak.evaluation.matching import Match, ScoredLesion
 from photopeak.imaging.geometry import Array
 from photopeak.stats.agreement import BlandAltman, r_squared
-from photopeak.stats.intervals import Estimate
 
 SIZES_ML = ((0, 1), (1, 5), (5, 20), (20, 100), (100, inf))
 FROC_RATES = (0.125, 0.25, 0.5, 1, 2, 4)
-
-
-@dataclass(frozen=True)
-class Figure:
-    key: str
-    """Its name in metrics.json."""
-    name: str
-    estimate: Estimate | None
-    spec: str = ".2f"
-    count: str = ""
-
-    @property
-    def shown(self) -> str:
-        return f"{self.count}{estimates.shown(self.estimate, self.spec)}"
-
-
-def share(key: str, name: str, hits: Sequence[tuple[str, bool]]) -> Figure:
-    """Each hit or miss comes with its patient."""
-    patients, values = [patient for patient, _ in hits], [hit for _, hit in hits]
-    count = f"{sum(values)} of {len(values)}: " if hits else ""
-    return Figure(key, name, estimates.proportion(values, patients), ".1%", count)
-
-
-def summary(
-    key: str,
-    name: str,
-    values: Sequence[tuple[str, float]],
-    spec: str = ".2f",
-    method: Callable[[list[float], list[str]], Estimate | None] = estimates.mean,
-) -> Figure:
-    return Figure(key, name, method([v for _, v in values], [p for p, _ in values]), spec)
 
 
 class MethodFigures:

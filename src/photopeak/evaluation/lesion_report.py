@@ -6,8 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
+from photopeak.evaluation.figures import Figure, share
 from photopeak.evaluation.gallery import LEGEND
-from photopeak.evaluation.lesion_figures import FROC_RATES, SIZES_ML, Figure, MethodFigures, share
+from photopeak.evaluation.lesion_figures import FROC_RATES, SIZES_ML, MethodFigures
 from photopeak.evaluation.lesion_scores import ScoredStudy, Scoring
 from photopeak.evaluation.outputs import GALLERY_SIZE, Csv, keyed, write_outputs
 from photopeak.evaluation.reader_tables import pair_figures, reader_section
@@ -91,8 +92,8 @@ def _cohort(studies: Sequence[ScoredStudy], scoring: Scoring, warnings: Sequence
     versions = ", ".join(f"{name} {one}" for name, one in versions_of(scoring.models).items())
     diseased = sum(bool(study.match.lesions) for study in studies)
     lines = [
-        f"{len(studies)} studies of {len({study.patient for study in studies})} patients; "
-        f"{diseased} have lesions, {sum(len(study.match.lesions) for study in studies)} in all. "
+        f"Patients: {len({study.patient for study in studies})}. Studies: {len(studies)}, of which "
+        f"{diseased} diseased. Lesions: {sum(len(study.match.lesions) for study in studies)}. "
         "Brackets hold 95% intervals, which keep each patient's studies and lesions together.",
         f"Scored: the masks in {scoring.masks.name}." if scoring.masks else f"Scored: {versions}.",
         *warnings,

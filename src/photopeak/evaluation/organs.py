@@ -8,8 +8,8 @@ import numpy as np
 
 from photopeak.cohorts.cases import LabelledCase, each_checked
 from photopeak.cohorts.organ_masks import any_lung, organ_truth
+from photopeak.evaluation.figures import Figure, summary
 from photopeak.evaluation.gallery import LEGEND, organ_picture
-from photopeak.evaluation.lesion_figures import Figure, summary
 from photopeak.evaluation.lesion_scores import Scoring
 from photopeak.evaluation.outputs import GALLERY_SIZE, keyed, write_outputs
 from photopeak.evaluation.outside_masks import outside_mask
@@ -103,7 +103,7 @@ def write_organ_report(
     version = read_card("organs", scoring.models).version
     subject = f"The masks in {scoring.masks.name}" if scoring.masks else f"Model {version}"
     about = (
-        f"{subject}, on {cases} CTs of {patients} patients. Brackets hold 95% intervals, where "
+        f"{subject}. CTs: {cases}. Patients: {patients}. Brackets hold 95% intervals, where "
         "there are patients enough. The lungs include their tumours."
     )
     table = Table("", ("Organ", "CTs", "Mean Dice", "Lowest", "Mean error of volume"), rows)

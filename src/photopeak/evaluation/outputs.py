@@ -10,7 +10,7 @@ from typing import Any
 from photopeak.cohorts.cases import LabelledCase
 from photopeak.errors import RefusalError, refusing_unwritable
 from photopeak.evaluation.estimates import as_json
-from photopeak.evaluation.lesion_figures import Figure
+from photopeak.evaluation.figures import Figure
 from photopeak.imaging.destination import staged
 from photopeak.models.store import read_card
 from photopeak.reporting.document import Section, document_html

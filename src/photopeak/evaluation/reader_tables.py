@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from math import isfinite
 
-from photopeak.evaluation.lesion_figures import Figure, share, summary
+from photopeak.evaluation.figures import Figure, share, summary
 from photopeak.evaluation.lesion_scores import ScoredStudy
 from photopeak.reporting.document import Section, Table
 
