@@ -87,9 +87,7 @@ def _batch_loss(
     posed = variation.posed(pictures[batch], middles, (_WINDOW_ROWS, COLUMNS), recipe.pose)
     levels = (posed.rows - top) / length
     mips = variation.with_arms_down(posed.pictures, levels, posed.across, share=0.25)
-    for _ in range(4):  # Many, because a mass in the pelvis or the thigh can pass for the bladder.
-        mips = variation.with_tumour(mips, share=0.5)
-    mips = variation.on_another_scanner(mips * uniform(0.75, 1.3))
+    mips = variation.on_another_scanner(variation.with_tumour(mips, 0.3) * uniform(0.75, 1.3))
     middle_level = (middles - top) / length
     first = torch.maximum(middle_level - uniform(0.1, 1.5), -top / length)
     last = torch.minimum(middle_level + uniform(0.1, 1.5), (height - top) / length)

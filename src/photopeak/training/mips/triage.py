@@ -21,8 +21,9 @@ from photopeak.training.mips.networks import Ensemble, MarkerNet
 from photopeak.training.mips.recipes import Recipe
 from photopeak.training.mips.request import Request
 
-NEGATIVES_FLAGGED = 0.21
-"""Each costs a physician a look, and a missed cancer costs far more."""
+NEGATIVES_FLAGGED = 0.15
+"""At least. Each costs a physician a look, and a missed cancer costs far more."""
+_HIGHEST_THRESHOLD = 0.5
 _WINDOW = (128, 128)
 _CHEST_MARGIN_PIXELS = 3
 _TYPICAL_LUNG_TO_TRUNK = 2.5
@@ -65,7 +66,7 @@ def train_triage(cohort: MipCohort, recipe: Recipe, request: Request) -> ModelCa
             scores[index] = outputs_of(members[-1], on_device(channels[None]))[0, own_rows].max()
 
     def threshold(patients: Array) -> float:
-        return float(np.quantile(scores[patients], 1 - NEGATIVES_FLAGGED))
+        return min(float(np.quantile(scores[patients], 1 - NEGATIVES_FLAGGED)), _HIGHEST_THRESHOLD)
 
     settings = TriageSettings(
         threshold=threshold(is_negative),
@@ -111,9 +112,7 @@ def _batch_loss(
     posed = variation.posed(pictures[batch], middles, _WINDOW, recipe.pose)
     mips, tumours, chest, lungs = posed.pictures.chunk(4, dim=1)
     levels = (posed.rows - top) / ((base - top) * _TYPICAL_LUNG_TO_TRUNK)
-    for mirrored in (False, True):
-        mips, tumours = _with_anothers_tumours(mips, tumours, mirrored)
-    for share in (0.4, 0.15):
+    for share in (0.5, 0.2):
         mips, tumours = _with_nodule(mips, tumours, lungs, share)
     mips = variation.with_arms_down(mips, levels, posed.across, share=0.15)
     mips = variation.on_another_scanner(mips * uniform(0.8, 1.25))
@@ -128,16 +127,6 @@ def _batch_loss(
     found, truth = logits[:, 0].clamp(min=-20).sigmoid().flatten(1), wanted[:, 0].flatten(1)
     dice = (found - truth).square().sum(1) / (found.square().sum(1) + truth.square().sum(1) + 2)
     return torch.as_tensor(10 * losses[:, 0].mean() + losses[:, 1].mean() + 0.3 * dice.mean())
-
-
-def _with_anothers_tumours(mips: Tensor, tumours: Tensor, mirrored: bool) -> tuple[Tensor, Tensor]:
-    """A MIP of two sources is their maximum, so a real tumour can be moved to another patient."""
-    theirs = torch.cat([mips, tumours], dim=1).roll(1 + mirrored, dims=0)
-    uptake, outline = (theirs.flip(3) if mirrored else theirs).chunk(2, dim=1)
-    outline = outline * (mips > 0.3) * variation.sometimes(mips, 0.4)
-    soft = (2 * functional.avg_pool2d(outline, 3, 1, 1)).clamp(max=1)
-    moved = uptake * soft * variation.uniform(mips, 0.75, 1.1)
-    return torch.maximum(mips, moved), torch.maximum(tumours, outline * (moved > 0.9 * mips))
 
 
 def _with_nodule(
