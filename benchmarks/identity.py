@@ -13,8 +13,14 @@ from pathlib import Path
 import numpy as np
 from scipy import ndimage
 
-from photopeak.cohorts.mips import MipCohort, read_mip_table
-from photopeak.evaluation.identity import accuracy_figures, adults_among, alert_figures, outcomes_of
+from photopeak.cohorts.mips.cases import MipCohort
+from photopeak.cohorts.mips.table import read_mip_table
+from photopeak.evaluation.mips.identity import (
+    accuracy_figures,
+    adults_among,
+    alert_figures,
+    outcomes_of,
+)
 from photopeak.identity.landmarks import find_trunk
 from photopeak.imaging.mips import PIXEL_MM, flat, mip_of
 from photopeak.models.store import load_model

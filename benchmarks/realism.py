@@ -11,7 +11,7 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
-from photopeak.cohorts.anatomies import anatomy_of, read_cases
+from photopeak.cohorts.lung.anatomies import anatomy_of, read_cases
 from photopeak.imaging.geometry import Grid
 from photopeak.imaging.organs import is_lung
 from photopeak.imaging.resampling import resample, resample_labels

@@ -6,7 +6,7 @@ import json
 import numpy as np
 import pytest
 
-from photopeak.evaluation.matching import Marks, match
+from photopeak.evaluation.lung.matching import Marks, match
 from photopeak.imaging.geometry import Volume
 from photopeak.imaging.organs import Organ
 from tests.cohorts.phantoms import (

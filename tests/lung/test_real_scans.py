@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from photopeak.analysis import analyse_study
-from photopeak.cohorts.anatomies import read_cases
+from photopeak.cohorts.lung.anatomies import read_cases
 from photopeak.imaging.masks import distance_mm, grown
 from photopeak.imaging.nifti import read_nifti
 from photopeak.imaging.organs import Organ, is_lung

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from photopeak.cohorts.shapes import shape_files
+from photopeak.cohorts.lung.shapes import shape_files
 from photopeak.imaging.geometry import Grid, Volume
 from photopeak.imaging.masks import centroid_mm
 from photopeak.imaging.organs import Organ, is_lung

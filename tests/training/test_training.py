@@ -9,8 +9,8 @@ from photopeak.imaging.geometry import Grid, Volume
 from photopeak.imaging.organs import Organ
 from photopeak.lung.inputs import chest_grid
 from photopeak.models.store import load_model
-from photopeak.training.examples import Example, lesion_example
-from photopeak.training.recipes import RECIPES
+from photopeak.training.lung.examples import Example, lesion_example
+from photopeak.training.lung.recipes import RECIPES
 from tests.cohorts.phantoms import write_folder
 from tests.support import run
 
@@ -18,12 +18,12 @@ torch = pytest.importorskip("torch", reason="the train extra is not installed")
 
 from safetensors.torch import load_file  # noqa: E402
 
-from photopeak.training import loop  # noqa: E402
-from photopeak.training.nadam import NesterovAdam  # noqa: E402
-from photopeak.training.network import UNet  # noqa: E402
-from photopeak.training.pool import Pool  # noqa: E402
-from photopeak.training.schedule import Schedule  # noqa: E402
-from photopeak.training.train import Request, train  # noqa: E402
+from photopeak.training.lung import loop  # noqa: E402
+from photopeak.training.lung.nadam import NesterovAdam  # noqa: E402
+from photopeak.training.lung.network import UNet  # noqa: E402
+from photopeak.training.lung.pool import Pool  # noqa: E402
+from photopeak.training.lung.schedule import Schedule  # noqa: E402
+from photopeak.training.lung.train import Request, train  # noqa: E402
 
 PAPER = RECIPES["lesions"]["paper"]
 TINY = {

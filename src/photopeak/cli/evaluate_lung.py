@@ -12,9 +12,9 @@ from photopeak.cli.terminal import printable, stage_progress, warn
 from photopeak.errors import RefusalError
 
 if TYPE_CHECKING:
-    from photopeak.cohorts.cases import LabelledCase
+    from photopeak.cohorts.lung.cases import LabelledCase
     from photopeak.evaluation.figures import Figure
-    from photopeak.evaluation.lesion_scores import Scoring
+    from photopeak.evaluation.lung.lesion_scores import Scoring
 
 _Cohort = Annotated[
     Path, typer.Argument(help="DICOM with SEG or RTSTRUCT, or the autoPET or nnU-Net layout.")
@@ -43,9 +43,9 @@ def lesions(
     ] = False,
 ) -> None:
     """Score the detection, outlines and TLG of lung lesions."""
-    from photopeak.cohorts.lesion_masks import MaskChoice
-    from photopeak.evaluation.lesion_report import write_lesion_report
-    from photopeak.evaluation.lesion_scores import Scoring, score_lesions
+    from photopeak.cohorts.lung.lesion_masks import MaskChoice
+    from photopeak.evaluation.lung.lesion_report import write_lesion_report
+    from photopeak.evaluation.lung.lesion_scores import Scoring, score_lesions
 
     scoring = Scoring(models, masks, MaskChoice(tuple(label or ()), reference), all_lesions)
     cases, warnings = _cases("lesions", data, out, scoring, exclude or [], held_out)
@@ -70,9 +70,9 @@ def organs(
     held_out: _HeldOut = False,
 ) -> None:
     """Score the outlines of the lungs, heart, aorta, liver and vertebrae."""
-    from photopeak.cohorts.lesion_masks import MaskChoice
-    from photopeak.evaluation.lesion_scores import Scoring
-    from photopeak.evaluation.organs import score_organs, write_organ_report
+    from photopeak.cohorts.lung.lesion_masks import MaskChoice
+    from photopeak.evaluation.lung.lesion_scores import Scoring
+    from photopeak.evaluation.lung.organs import score_organs, write_organ_report
 
     scoring = Scoring(models, masks, MaskChoice(reference=reference))
     cases, warnings = _cases("organs", data, out, scoring, exclude or [], held_out)
@@ -84,8 +84,8 @@ def organs(
 def _cases(
     task: str, data: Path, out: Path, scoring: "Scoring", excluded: list[str], held_out: bool
 ) -> "tuple[list[LabelledCase], list[str]]":
-    from photopeak.cohorts.layouts import find_cases
-    from photopeak.evaluation.outputs import check_destination, trained_on
+    from photopeak.cohorts.lung.layouts import find_cases
+    from photopeak.evaluation.lung.outputs import check_destination, trained_on
 
     check_destination(out, task)
     cases = find_cases(data, task, excluded)
@@ -105,7 +105,7 @@ def _cases(
 
 
 def _print(figures: "list[Figure]", out: Path) -> None:
-    from photopeak.evaluation.outputs import REPORT
+    from photopeak.evaluation.lung.outputs import REPORT
 
     for line in (*(f"{one.name}: {one.shown}" for one in figures), f"Report: {out / REPORT}"):
         typer.echo(printable(line))

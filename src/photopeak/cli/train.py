@@ -46,10 +46,10 @@ def train(
 ) -> None:
     """Train the Organ CNN or the Detection CNN. Run it again to resume."""
     require_train_extra()
-    from photopeak.cohorts.lesion_masks import MaskChoice
-    from photopeak.training.recipes import chosen_recipe
-    from photopeak.training.train import Request, has_gpu
-    from photopeak.training.train import train as run
+    from photopeak.cohorts.lung.lesion_masks import MaskChoice
+    from photopeak.training.lung.recipes import chosen_recipe
+    from photopeak.training.lung.train import Request, has_gpu
+    from photopeak.training.lung.train import train as run
 
     task, name = str(context.info_name), recipe or ("gpu" if has_gpu() else "cpu")
     changes, excluded = [*(change or ()), *([f"steps={steps}"] if steps else [])], exclude or []

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from photopeak.models.runtime import SIZE_STEP
-from photopeak.training.network import UNet
+from photopeak.training.lung.network import UNet
 
 _HALVED_FROM_VALUES = 1000
 

@@ -17,8 +17,8 @@ from torch.utils.data import DataLoader, Dataset
 
 from photopeak.imaging.geometry import Array
 from photopeak.models.runtime import Network
-from photopeak.training.examples import Example
-from photopeak.training.recipes import Recipe
+from photopeak.training.lung.examples import Example
+from photopeak.training.lung.recipes import Recipe
 
 _ON_A_LANDMARK = 0.75
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from photopeak.cohorts.cases import LabelledCase, read_aligned
+from photopeak.cohorts.lung.cases import LabelledCase, read_aligned
 from photopeak.errors import RefusalError
 from photopeak.imaging.geometry import Grid, Volume
 

@@ -7,9 +7,14 @@ from pathlib import Path
 import numpy as np
 
 from photopeak.analysis import analyse_study
-from photopeak.cohorts.cases import REFERENCE, LabelledCase
-from photopeak.cohorts.lesion_masks import MaskChoice, in_the_lungs, lies_on_uptake, reader_masks
-from photopeak.cohorts.organ_masks import organ_truth
+from photopeak.cohorts.lung.cases import REFERENCE, LabelledCase
+from photopeak.cohorts.lung.lesion_masks import (
+    MaskChoice,
+    in_the_lungs,
+    lies_on_uptake,
+    reader_masks,
+)
+from photopeak.cohorts.lung.organ_masks import organ_truth
 from photopeak.errors import RefusalError, refusing_unwritable
 from photopeak.imaging.destination import staged
 from photopeak.imaging.geometry import Volume

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from photopeak.cohorts.cases import LabelledCase, each_checked
-from photopeak.cohorts.organ_masks import any_lung, organ_truth
+from photopeak.cohorts.lung.cases import LabelledCase, each_checked
+from photopeak.cohorts.lung.organ_masks import any_lung, organ_truth
 from photopeak.evaluation.figures import Figure, summary
-from photopeak.evaluation.gallery import LEGEND, organ_picture
-from photopeak.evaluation.lesion_scores import Scoring
-from photopeak.evaluation.outputs import GALLERY_SIZE, keyed, write_outputs
-from photopeak.evaluation.outside_masks import outside_mask
+from photopeak.evaluation.lung.gallery import LEGEND, organ_picture
+from photopeak.evaluation.lung.lesion_scores import Scoring
+from photopeak.evaluation.lung.outputs import GALLERY_SIZE, keyed, write_outputs
+from photopeak.evaluation.lung.outside_masks import outside_mask
 from photopeak.imaging.geometry import Array, Volume
 from photopeak.imaging.organs import Organ, is_lung
 from photopeak.lung.given_organs import read_organs

@@ -8,12 +8,17 @@ from pathlib import Path
 import numpy as np
 
 from photopeak.analysis import Analysis, analyse_study
-from photopeak.cohorts.cases import REFERENCE, LabelledCase, each_checked
-from photopeak.cohorts.lesion_masks import MaskChoice, in_the_lungs, lies_on_uptake, reader_masks
+from photopeak.cohorts.lung.cases import REFERENCE, LabelledCase, each_checked
+from photopeak.cohorts.lung.lesion_masks import (
+    MaskChoice,
+    in_the_lungs,
+    lies_on_uptake,
+    reader_masks,
+)
 from photopeak.errors import RefusalError
-from photopeak.evaluation.gallery import lesion_picture
-from photopeak.evaluation.matching import Marks, Match, highest, match, who_marked
-from photopeak.evaluation.outside_masks import outside_mask
+from photopeak.evaluation.lung.gallery import lesion_picture
+from photopeak.evaluation.lung.matching import Marks, Match, highest, match, who_marked
+from photopeak.evaluation.lung.outside_masks import outside_mask
 from photopeak.imaging.geometry import Array, Volume
 from photopeak.imaging.organs import is_lung
 from photopeak.imaging.resampling import resample, resample_labels

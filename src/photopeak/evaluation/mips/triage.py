@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from photopeak.cohorts.mips import MipCase, MipCohort
-from photopeak.evaluation.mip_outputs import (
+from photopeak.cohorts.mips.cases import MipCase, MipCohort
+from photopeak.evaluation.mips.outputs import (
     GALLERY_SIZE,
     Figure,
     cohort_section,

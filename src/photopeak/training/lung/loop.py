@@ -16,12 +16,12 @@ from photopeak.errors import RefusalError
 from photopeak.imaging.geometry import Array
 from photopeak.models.runtime import Network, on_any_size
 from photopeak.training.checkpoints import restore_checkpoint, save_checkpoint
-from photopeak.training.nadam import NesterovAdam
-from photopeak.training.network import UNet
+from photopeak.training.lung.nadam import NesterovAdam
+from photopeak.training.lung.network import UNet
+from photopeak.training.lung.pool import Pool, Scan, Source
+from photopeak.training.lung.recipes import Recipe
+from photopeak.training.lung.schedule import Schedule
 from photopeak.training.optimiser import Optimiser
-from photopeak.training.pool import Pool, Scan, Source
-from photopeak.training.recipes import Recipe
-from photopeak.training.schedule import Schedule
 
 _CHECKPOINT_EVERY_S = 20.0
 _VOXELS_AT_ONCE = 3_000_000

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from photopeak.cohorts.mips import MipCase, MipCohort
-from photopeak.evaluation.mip_outputs import Figure
+from photopeak.cohorts.mips.cases import MipCase, MipCohort
+from photopeak.evaluation.mips.outputs import Figure
 from photopeak.identity.calibration import IdentitySettings
 from photopeak.identity.check import Evidence, evidence_in_mips, judge
 from photopeak.identity.records import Identity

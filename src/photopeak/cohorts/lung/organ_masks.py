@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from photopeak.cohorts.cases import LabelledCase, LabelMap, Outlines, check_lies_on
-from photopeak.cohorts.lesion_masks import LESION_NAME, reference_among
+from photopeak.cohorts.lung.cases import LabelledCase, LabelMap, Outlines, check_lies_on
+from photopeak.cohorts.lung.lesion_masks import LESION_NAME, reference_among
 from photopeak.errors import RefusalError
 from photopeak.imaging.geometry import Array, Volume
 from photopeak.imaging.masks import components

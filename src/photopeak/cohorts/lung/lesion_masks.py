@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from photopeak.cohorts.cases import REFERENCE, LabelledCase, Outlines, check_lies_on
+from photopeak.cohorts.lung.cases import REFERENCE, LabelledCase, Outlines, check_lies_on
 from photopeak.errors import RefusalError
 from photopeak.imaging.geometry import Array, Volume
 from photopeak.imaging.masks import components, grown

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from numpy.random import Generator
 
-from photopeak.cohorts.anatomies import Case, anatomy_of, model_labelled
+from photopeak.cohorts.lung.anatomies import Case, anatomy_of, model_labelled
 from photopeak.imaging.geometry import Grid, Volume
 from photopeak.imaging.organs import Organ, is_lung
 from photopeak.imaging.resampling import resample_labels
@@ -21,8 +21,8 @@ from photopeak.simulation.scanner import Scanner, scan, scan_ct
 from photopeak.simulation.scene import Scene
 from photopeak.simulation.shapes import Shape
 from photopeak.simulation.tissues import Tissue, is_any, organs_of
-from photopeak.training.examples import Example, lesion_example, organ_example
-from photopeak.training.recipes import Recipe
+from photopeak.training.lung.examples import Example, lesion_example, organ_example
+from photopeak.training.lung.recipes import Recipe
 
 _CHEST_LUNG_ML = 1000
 _VALIDATION_SCANS = 3

@@ -7,7 +7,7 @@ from math import isfinite
 from pathlib import Path
 from typing import Any
 
-from photopeak.cohorts.cases import LabelledCase
+from photopeak.cohorts.lung.cases import LabelledCase
 from photopeak.errors import RefusalError, refusing_unwritable
 from photopeak.evaluation.estimates import as_json
 from photopeak.evaluation.figures import Figure

@@ -4,7 +4,7 @@ import math
 
 import torch
 
-from photopeak.training.recipes import Recipe
+from photopeak.training.lung.recipes import Recipe
 
 _WARM_UP_STEPS = 40
 _PLATEAU_CUT = 0.5

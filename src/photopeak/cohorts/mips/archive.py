@@ -8,7 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from photopeak.cohorts.mips import MipCase, MipCohort, read_mip_table
+from photopeak.cohorts.mips.cases import MipCase, MipCohort
+from photopeak.cohorts.mips.table import read_mip_table
 from photopeak.errors import RefusalError, refusing_unwritable, shown_name
 from photopeak.identity.landmarks import find_trunk
 from photopeak.identity.verdicts import Recorded, obstacle

@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import TypeAdapter, ValidationError
 from scipy import ndimage
 
-from photopeak.cohorts.cases import read_aligned
+from photopeak.cohorts.lung.cases import read_aligned
 from photopeak.errors import RefusalError
 from photopeak.imaging.geometry import Volume
 from photopeak.imaging.masks import body_mask, filled_by_slice

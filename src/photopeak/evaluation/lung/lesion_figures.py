@@ -7,8 +7,8 @@ import numpy as np
 
 from photopeak.evaluation import estimates
 from photopeak.evaluation.figures import Figure, share, summary
-from photopeak.evaluation.lesion_scores import ScoredStudy
-from photopeak.evaluation.matching import Match, ScoredLesion
+from photopeak.evaluation.lung.lesion_scores import ScoredStudy
+from photopeak.evaluation.lung.matching import Match, ScoredLesion
 from photopeak.imaging.geometry import Array
 from photopeak.stats.agreement import BlandAltman, r_squared
 

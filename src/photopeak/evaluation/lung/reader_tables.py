@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from math import isfinite
 
 from photopeak.evaluation.figures import Figure, share, summary
-from photopeak.evaluation.lesion_scores import ScoredStudy
+from photopeak.evaluation.lung.lesion_scores import ScoredStudy
 from photopeak.reporting.document import Section, Table
 
 

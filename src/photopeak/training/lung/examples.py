@@ -11,7 +11,7 @@ from photopeak.imaging.masks import components, grown
 from photopeak.imaging.organs import AIR_HU, Organ, is_lung
 from photopeak.imaging.resampling import resample, resample_labels
 from photopeak.lung.inputs import chest_grid, lesion_input, organ_input
-from photopeak.training.recipes import Recipe
+from photopeak.training.lung.recipes import Recipe
 
 _ORDINARY_LESION_ML, _MOST_WEIGHT, _WARM_WEIGHT = 100.0, 15.0, 4.0
 _WARM_LUNG_SUV = 1.2

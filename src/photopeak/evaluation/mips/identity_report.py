@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from photopeak.cohorts.mips import MipCohort
-from photopeak.evaluation.identity import (
+from photopeak.cohorts.mips.cases import MipCohort
+from photopeak.evaluation.mips.identity import (
     TOLERANCES,
     Outcome,
     accuracy_figures,
@@ -15,7 +15,7 @@ from photopeak.evaluation.identity import (
     outcomes_of,
     pairs_of,
 )
-from photopeak.evaluation.mip_outputs import (
+from photopeak.evaluation.mips.outputs import (
     GALLERY_SIZE,
     Figure,
     cohort_section,

@@ -9,25 +9,25 @@ from pathlib import Path
 
 import torch
 
-from photopeak.cohorts.anatomies import Case, read_cases
-from photopeak.cohorts.cases import each_checked
-from photopeak.cohorts.layouts import find_cases, is_for_simulation
-from photopeak.cohorts.lesion_masks import MaskChoice
-from photopeak.cohorts.shapes import read_shapes, shape_files
+from photopeak.cohorts.lung.anatomies import Case, read_cases
+from photopeak.cohorts.lung.cases import each_checked
+from photopeak.cohorts.lung.layouts import find_cases, is_for_simulation
+from photopeak.cohorts.lung.lesion_masks import MaskChoice
+from photopeak.cohorts.lung.shapes import read_shapes, shape_files
 from photopeak.errors import refusing_unwritable
 from photopeak.imaging.organs import Organ
 from photopeak.lung.inputs import LESION_CHANNELS, LESION_CLASSES, ORGAN_CHANNELS
 from photopeak.models.cards import ModelCard
 from photopeak.models.store import load_model, save_model
-from photopeak.training.cache import Cache
-from photopeak.training.cohort import CohortSource
 from photopeak.training.export import to_onnx
-from photopeak.training.loop import Run, StepReport, fit
-from photopeak.training.network import UNet
-from photopeak.training.pool import Source, default_workers
-from photopeak.training.pretrained import Pretrained
-from photopeak.training.recipes import Recipe
-from photopeak.training.simulated import SimulatedSource
+from photopeak.training.lung.cache import Cache
+from photopeak.training.lung.cohort import CohortSource
+from photopeak.training.lung.loop import Run, StepReport, fit
+from photopeak.training.lung.network import UNet
+from photopeak.training.lung.pool import Source, default_workers
+from photopeak.training.lung.pretrained import Pretrained
+from photopeak.training.lung.recipes import Recipe
+from photopeak.training.lung.simulated import SimulatedSource
 from photopeak.version import VERSION
 
 _CHANNELS_AND_CLASSES = {

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from photopeak.cohorts.mips import MipCohort
+from photopeak.cohorts.mips.cases import MipCohort
 from photopeak.errors import refusing_unwritable
 from photopeak.imaging.destination import staged
 from photopeak.imaging.geometry import Array

@@ -1,19 +1,18 @@
 """Patients as MIPs with labels, from a table of pictures."""
 
 import hashlib
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
+from photopeak.cohorts.mips.cases import MipCase, MipCohort
 from photopeak.errors import RefusalError
 from photopeak.identity.verdicts import Recorded
 from photopeak.imaging.geometry import Array, Volume
 from photopeak.imaging.limits import MAX_EXTENT_MM, VOXEL_SIZES_MM
-from photopeak.imaging.mips import Mip, flat, mip_of
+from photopeak.imaging.mips import flat, mip_of
 from photopeak.imaging.options import PLAUSIBLE
 from photopeak.tables import Row, is_missing, key_of, read_table
 
@@ -33,38 +32,6 @@ _COLUMNS = {
 }
 _UNITS = {"pixel_width": "mm", "pixel_height": "mm", "age": "years", "weight": "kg"}
 _SEXES = {"m": "M", "male": "M", "f": "F", "female": "F", "o": "O", "other": "O"}
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class MipCase:
-    """One scan. Its pictures are read when asked for, so a cohort need not fit in memory."""
-
-    id: str
-    patient: str
-    fingerprint: str
-    recorded: Recorded
-    scanner: str = ""
-    diagnosis: str = ""
-    """In lower case, without spaces or punctuation."""
-    views: Callable[[], list[Mip]]
-    """At the cohort's angles."""
-    masks: dict[str, Callable[[], Volume]] = field(default_factory=dict)
-    image: Path | None = None
-    physical_weight_kg: float | None = None
-
-
-@dataclass(frozen=True)
-class MipCohort:
-    cases: list[MipCase]
-    angles_degrees: tuple[float, ...] = (0.0,)
-    left_out: Sequence[tuple[str, str]] = ()
-    """Each study that gave no case, and why."""
-
-    @property
-    def first_scans(self) -> list[MipCase]:
-        """One a patient."""
-        firsts = {case.patient: case for case in reversed(self.cases)}
-        return [case for case in self.cases if firsts[case.patient] is case]
 
 
 def read_mip_table(path: Path) -> MipCohort:

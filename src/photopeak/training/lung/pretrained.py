@@ -9,8 +9,8 @@ from onnx import numpy_helper
 from photopeak.errors import RefusalError
 from photopeak.models.cards import ModelCard
 from photopeak.models.store import BUNDLED, load_model
-from photopeak.training.network import UNet
-from photopeak.training.recipes import Recipe
+from photopeak.training.lung.network import UNet
+from photopeak.training.lung.recipes import Recipe
 
 _FIXED_BY_THE_WEIGHTS = ("widths", "leak", "spacing_mm")
 

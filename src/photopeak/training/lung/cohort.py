@@ -9,9 +9,9 @@ from photopeak.cohorts.splits import split_by_patient
 from photopeak.errors import RefusalError
 from photopeak.imaging.geometry import Array, Grid, Volume
 from photopeak.models.runtime import Network
-from photopeak.training.cache import Entry
-from photopeak.training.examples import Example, lesion_example, organ_example
-from photopeak.training.recipes import Recipe
+from photopeak.training.lung.cache import Entry
+from photopeak.training.lung.examples import Example, lesion_example, organ_example
+from photopeak.training.lung.recipes import Recipe
 
 _FOLDS = 5
 _SUV_SPREAD, _SHIFT_MM = 0.1, 1.5

@@ -1,0 +1,1 @@
+"""Patients as MIPs with labels."""

@@ -1,0 +1,1 @@
+"""Scoring the outlines of lesions and of organs."""

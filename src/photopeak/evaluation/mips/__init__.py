@@ -1,0 +1,1 @@
+"""Scoring the identity check and the second reader."""
