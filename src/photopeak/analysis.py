@@ -1,6 +1,7 @@
 """The pipeline: a study in, a result out."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -64,20 +65,23 @@ def analyse_study(
     _check_lungs_in_view(study.pet, organs)
 
     progress("Finding and measuring lesions")
-    lesion_model = load_model("lesions", models)
-    marks = second_reading(study.pet, load_model("triage", models))
-    search = search_chest(
-        study, ct, organs, lesion_model, marks, settings.min_volume_ml, drawn_lesions
-    )
-    references = measure_references(study.pet.upright(), organs)
-    findings = measure_findings(search, study, references, settings)
+    with ThreadPoolExecutor(1) as aside:  # Most of the search uses only one core.
+        references = aside.submit(measure_references, study.pet.upright(), organs)
+        cautions = aside.submit(lambda: find_cautions(study, ct, organs, references.result()))
+        identity = aside.submit(_identity, study, ct, models)
+        lesion_model = load_model("lesions", models)
+        marks = second_reading(study.pet, load_model("triage", models))
+        search = search_chest(
+            study, ct, organs, lesion_model, marks, settings.min_volume_ml, drawn_lesions
+        )
+        findings = measure_findings(search, study, references.result(), settings)
     result = Result(
         study=study.info,
         lesions=tuple(findings.lesions),
         review_foci=tuple(findings.review_foci),
-        cautions=tuple(find_cautions(study, ct, organs, references)),
-        references=references,
-        identity=_identity(study, ct, models),
+        cautions=tuple(cautions.result()),
+        references=references.result(),
+        identity=identity.result(),
         suv=study.suv,
         repairs=study.repairs,
         notes=study.notes,
