@@ -1,12 +1,16 @@
 import csv
+import errno
 import os
 
 import numpy as np
 import pytest
 
 import photopeak
+from photopeak.batch.jobs import Job, is_up_to_date, run_job, stored_entry
 from photopeak.batch.pools import WorkerDiedError, open_pool
+from photopeak.imaging.dicom.archive import find_studies
 from photopeak.imaging.nifti import read_nifti, write_nifti
+from photopeak.models.store import versions_of
 from tests.batch.conftest import FORMULA
 from tests.support import run
 
@@ -102,13 +106,27 @@ def test_masks_among_the_outputs_and_an_empty_archive_are_refused(first_batch, t
     assert "no PET or CT" in run("batch", tmp_path, "--out", tmp_path / "out").err
 
 
-def test_an_identity_audit_needs_no_weight_or_ct_and_spares_earlier_results(folders):
-    archive, out = folders
+def test_an_identity_audit_needs_no_weight_or_ct_and_spares_earlier_results(first_batch, tmp_path):
+    archive, out = first_batch / "archive", tmp_path
+    assert (
+        "full batch" in run("batch", archive, "--out", first_batch / "out", "--identity-only").err
+    )
     assert photopeak.analyze_archive(archive, out, identity_only=True).done == 4
     rows = studies(out)
     assert {row["identity_verdict"] for row in rows.values()} == {"undetermined"}
     assert (rows["A"]["weight_recorded"], rows["A"]["total_tlg_g"]) == ("72.0", "")
-    assert photopeak.analyze_archive(archive, out).unchanged == 4
+
+
+def test_a_study_that_could_not_be_written_is_tried_again(folders, monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    archive, out = folders
+    (study,) = (one for one in find_studies(archive) if one.patient_id == "A")
+    job = Job(study, out, versions_of(None))
+    monkeypatch.setattr("photopeak.workflow.outputs.write_nifti", full)
+    run_job(job)
+    assert (stored_entry(job).status, is_up_to_date(job)) == ("failed", False)
 
 
 def test_a_task_that_kills_its_process_costs_no_other_task():

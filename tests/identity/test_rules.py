@@ -126,7 +126,7 @@ PET = {"PatientID": "A-12", "PatientName": "Simulé^Patient^Two", "PatientBirthD
     ("ct", "differs"),
     [
         ({"PatientName": "SIMULE^PATIENT", "PatientID": "a12", "PatientSex": "O"}, ""),
-        ({"PatientBirthDate": ""}, ""),
+        ({"PatientBirthDate": "", "PatientSex": "U", "PatientName": "Simuele^Patient^T"}, ""),
         ({"PatientID": "A-13"}, "ID"),
         ({"PatientName": "Simulé^Other"}, "name"),
         ({"PatientBirthDate": "19600201", "PatientSex": "F"}, "birth date and sex"),

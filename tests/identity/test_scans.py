@@ -61,6 +61,7 @@ def test_the_real_whole_body_pet_fits_its_record(unedited, folder):
         ({"PatientSex": "F"}, "sex", "mismatch"),
         ({"PatientAge": "024Y"}, "age", "mismatch"),
         ({"PatientAge": "094Y"}, "age", "mismatch"),
+        ({"PatientAge": None, "PatientBirthDate": "19000101"}, "age", "undetermined"),
         ({"PatientWeight": 42.6}, "weight", "mismatch"),
         ({"PatientWeight": 113.6}, "weight", "mismatch"),
         ({"PatientWeight": None, "RadionuclideTotalDose": None}, "weight", "undetermined"),

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from photopeak.batch.jobs import folder_name
 from photopeak.errors import RefusalError
 from photopeak.imaging.dicom.archive import ArchivedStudy
 from photopeak.imaging.nifti import is_nifti_name
@@ -42,7 +41,7 @@ class StudyNames:
     def __init__(self, studies: Sequence[ArchivedStudy]) -> None:
         self._named: dict[str, list[ArchivedStudy]] = defaultdict(list)
         for study in studies:
-            for name in {study.uid, study.patient_id, folder_name(study), study.files.place} - {""}:
+            for name in {study.uid, study.patient_id, study.name, study.files.place} - {""}:
                 self._named[name].append(study)
 
     def __getitem__(self, name: str) -> list[ArchivedStudy]:
@@ -60,7 +59,7 @@ def read_overrides(path: Path, names: StudyNames) -> dict[str, ReadOptions]:
             )
     overrides = {}
     for row in table:
-        name = folder_name(_study_of(row, names))
+        name = _study_of(row, names).name
         if name in overrides:
             raise row.refusal("an earlier row is for the same study", "Join the two.")
         values: dict[str, Any] = {name: _quantity(row, name) for name in _UNITS}
@@ -108,8 +107,9 @@ def find_masks(folder: Path, names: StudyNames, out: Path) -> dict[str, Path]:
     """By folder name, from STUDY.nii.gz or STUDY/lesions.nii.gz, at any depth."""
     masks: dict[str, Path] = {}
     for path in sorted(folder.rglob("*")):
-        is_aside = path.name in _OTHER_OUTPUTS or path.name.startswith((".", "lesions-edited-"))
-        if not is_nifti_name(path) or is_aside:
+        if path.suffix.lower() in (".nrrd", ".nhdr", ".mha", ".mhd"):
+            raise RefusalError(f"{path} is not NIfTI, and would go unused.", "Save it as .nii.gz.")
+        if not is_nifti_name(path) or path.name in _OTHER_OUTPUTS or path.name.startswith("."):
             continue
         if path.resolve().is_relative_to((out / "studies").resolve()):
             raise RefusalError(
@@ -123,7 +123,7 @@ def find_masks(folder: Path, names: StudyNames, out: Path) -> dict[str, Path]:
                 f"{path} fits {len(fitting) or 'none'} of the archive's studies.",
                 "Name it STUDY_UID.nii.gz, or STUDY_UID/lesions.nii.gz.",
             )
-        if (other := masks.setdefault(folder_name(fitting[0]), path)) != path:
+        if (other := masks.setdefault(fitting[0].name, path)) != path:
             raise RefusalError(f"{other} and {path} are for the same study.", "Keep one.")
     if not masks:
         raise RefusalError(f"There are no NIfTI masks in {folder}.", "Check --masks.")

@@ -19,7 +19,8 @@ from photopeak.lung.settings import LesionSettings
 from photopeak.records import Record
 
 _MASK = "lesions.nii.gz"
-_UID = re.compile(r"[0-9][0-9.]{0,62}[0-9]")
+_OVERRIDABLE = re.compile(r"--(weight|height|sex|dose|injection|half|tracer|pet-|ct-)")
+_ENTRY = "batch.json"
 
 
 @dataclass(frozen=True)
@@ -39,17 +40,12 @@ class Job:
 
     @property
     def folder(self) -> Path:
-        return self.out / "studies" / folder_name(self.study)
-
-    @property
-    def entry_path(self) -> Path:
-        """An audit has its own, so that it leaves a full batch's outputs alone."""
-        return self.folder / ("identity.json" if self.identity_only else "batch.json")
+        return self.out / "studies" / self.study.name
 
     @property
     def key(self) -> str:
         """Changes with anything that could change the outputs."""
-        choices = (self.versions, self.dicom, self.settings, self.options)
+        choices = (self.versions, self.identity_only, self.dicom, self.settings, self.options)
         return fingerprint_of(self.study.signature, repr(choices), _digest(self.mask))
 
 
@@ -67,16 +63,9 @@ class Entry(Record):
     identity: Identity | None = None
 
 
-def folder_name(study: ArchivedStudy) -> str:
-    """A header's text names a folder only if it is a plain UID."""
-    if _UID.fullmatch(study.uid):
-        return study.uid
-    return fingerprint_of(study.uid or min(study.files.entries))
-
-
 def stored_entry(job: Job) -> Entry | None:
     try:
-        return Entry.model_validate_json(job.entry_path.read_bytes())
+        return Entry.model_validate_json((job.folder / _ENTRY).read_bytes())
     except (OSError, ValidationError):
         return None
 
@@ -102,12 +91,20 @@ def run_job(job: Job) -> None:
     try:
         entry = _work_on(job)
     except RefusalError as refusal:
-        hint = " In a batch, that is a column of --overrides." if "--" in refusal.remedy else ""
-        entry = Entry(key=job.key, status="refused", reason=shown_name(f"{refusal}{hint}"))
+        entry = _refused(job, refusal)
     except Exception as error:
         reason = shown_name(f"{type(error).__name__}: {error}")
         entry = Entry(key=job.key, status="failed", reason=reason)
     store(job, entry)
+
+
+def _refused(job: Job, refusal: RefusalError) -> Entry:
+    # A full disk or a denied file is the machine's fault, and is worth another try.
+    if getattr(refusal.__context__, "errno", None):
+        return Entry(key=job.key, status="failed", reason=shown_name(refusal.cause))
+    can_override = _OVERRIDABLE.search(refusal.remedy)
+    hint = " In a batch, that is a column of --overrides." if can_override else ""
+    return Entry(key=job.key, status="refused", reason=shown_name(f"{refusal}{hint}"))
 
 
 def _work_on(job: Job) -> Entry:
@@ -136,9 +133,7 @@ def clear(job: Job) -> None:
     folder, entry = job.folder, stored_entry(job)
     with refusing_unwritable(folder):
         folder.mkdir(parents=True, exist_ok=True)
-        job.entry_path.unlink(missing_ok=True)
-        if job.identity_only:
-            return
+        (folder / _ENTRY).unlink(missing_ok=True)
         digest = _digest(folder / _MASK)
         if entry and digest not in ("", entry.mask_digest):
             (folder / _MASK).replace(folder / f"lesions-edited-{digest[:8]}.nii.gz")
@@ -150,7 +145,7 @@ def clear(job: Job) -> None:
 
 def store(job: Job, entry: Entry) -> None:
     with staged(job.folder) as stage, refusing_unwritable(job.folder):
-        (stage / job.entry_path.name).write_text(entry.model_dump_json(indent=2) + "\n", "utf-8")
+        (stage / _ENTRY).write_text(entry.model_dump_json(indent=2) + "\n", "utf-8")
 
 
 def _digest(path: Path | None) -> str:

@@ -4,6 +4,7 @@ import multiprocessing
 import os
 import signal
 import threading
+import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
@@ -92,6 +93,15 @@ def _end_with_parent() -> None:
     os._exit(1)
 
 
+def _wait_for_file(path: str) -> None:
+    """The scheduler may still be starting, but Dask itself would wait for ever."""
+    deadline = time.monotonic() + 2 * _CONNECT_WITHIN_S
+    while not os.path.exists(path):
+        if time.monotonic() > deadline:
+            raise FileNotFoundError(path)
+        time.sleep(0.2)
+
+
 class _Cluster:
     """Dask itself gives a dead worker's task to another."""
 
@@ -106,6 +116,8 @@ class _Cluster:
         self._dask: Any = distributed
         place = {"scheduler_file" if scheduler.endswith(".json") else "address": scheduler}
         try:
+            if "scheduler_file" in place:
+                _wait_for_file(scheduler)
             client = self._dask.Client(**place, timeout=_CONNECT_WITHIN_S, set_as_default=False)
         except (OSError, ValueError):
             raise RefusalError(

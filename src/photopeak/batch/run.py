@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from photopeak.batch.given import StudyNames, find_masks, read_overrides
-from photopeak.batch.jobs import Entry, Job, clear, folder_name, is_up_to_date, run_job, store
+from photopeak.batch.jobs import Entry, Job, clear, is_up_to_date, run_job, store
 from photopeak.batch.pools import WorkerDiedError, open_pool
 from photopeak.batch.summary import write_summary
 from photopeak.errors import RefusalError
@@ -55,7 +55,7 @@ def analyze_archive(
         raise RefusalError("The identity check has no masks or DICOM results.", "Leave those out.")
     out, site_models = Path(out).absolute(), Path(models).absolute() if models else None
     versions = versions_of(site_models)
-    _check_is_ours(out)
+    _check_is_ours(out, identity_only)
     with open_pool(scheduler, workers) as pool:
 
         def shared_out(
@@ -78,9 +78,9 @@ def analyze_archive(
                 identity_only=identity_only,
                 dicom=dicom,
                 settings=settings,
-                options=options.get(folder_name(study), ReadOptions()),
+                options=options.get(study.name, ReadOptions()),
                 models=site_models,
-                mask=mask_of.get(folder_name(study)),
+                mask=mask_of.get(study.name),
             )
             for study in studies
         ]
@@ -96,7 +96,11 @@ def analyze_archive(
     return BatchCounts(counts["done"], counts["refused"], counts["failed"], unchanged)
 
 
-def _check_is_ours(out: Path) -> None:
+def _check_is_ours(out: Path, identity_only: bool) -> None:
+    if identity_only and any(out.glob("studies/*/result.json")):
+        raise RefusalError(
+            f"{out} holds a full batch, which has the identity check too.", "Choose another --out."
+        )
     present = [
         name for name in ("studies.csv", "lesions.csv", "index.html") if (out / name).exists()
     ]

@@ -19,8 +19,7 @@ def check_headers(pet: Header | None, ct: Header | None) -> Check:
     stated = {key: pair for key, pair in pairs.items() if all(pair)}
     if not stated:
         return Check(verdict="undetermined", reason="There are no two headers to compare.")
-    # A middle name or a title may be on one side only.
-    if differing := [_LABELS[key] for key, (a, b) in stated.items() if not (a <= b or b <= a)]:
+    if differing := [_LABELS[key] for key, pair in stated.items() if not _agree(*pair)]:
         return Check(
             verdict="mismatch",
             reason=f"The PET's and the CT's headers differ in the patient's "
@@ -29,11 +28,21 @@ def check_headers(pet: Header | None, ct: Header | None) -> Check:
     return Check(verdict="consistent")
 
 
+def _agree(some: set[str], others: set[str]) -> bool:
+    """A middle name or a title may be on one side only, or be an initial there."""
+
+    def covers(many: set[str], few: set[str]) -> bool:
+        return few <= many | {word[0] for word in many if word.isalpha()}
+
+    return covers(some, others) or covers(others, some)
+
+
 def _parts(header: Header, key: str) -> set[str]:
     """Without case, accents or punctuation, which consoles treat differently."""
     letters = unicodedata.normalize("NFKD", header.text(key).casefold())
     text = "".join(c for c in letters if not unicodedata.combining(c) and c not in "'\u2019")
     words = re.findall(r"[^\W_]+", text)
     if key == "PatientName":
-        return set(words)
-    return {"".join(words)} - {"", "o" if key == "PatientSex" else ""}
+        # Müller is also typed Mueller.
+        return {re.sub("(?<=[aou])e", "", word.replace("ø", "o")) for word in words}
+    return {"".join(words)} & {"m", "f"} if key == "PatientSex" else {"".join(words)} - {""}

@@ -38,16 +38,35 @@ def test_a_pet_and_a_ct_filed_as_two_studies_are_one(tmp_path):
     assert (study.uid, contents(study)) == (A[0][0].StudyInstanceUID, whole("A"))
 
 
-def test_a_damaged_file_goes_with_its_neighbours_or_stands_alone(tmp_path):
+def test_a_damaged_image_belongs_to_the_one_study_in_its_folder(tmp_path):
     save(tmp_path / "a", *A)
     save(tmp_path / "b", *B)
     (tmp_path / "a" / "cut.dcm").write_bytes(encoded(A[0][0])[:400])
-    (tmp_path / "c").mkdir()
-    (tmp_path / "c" / "broken.zip").write_bytes(b"PK\3\4 and nothing more")
     studies = {study.patient_id: list(study.files.entries) for study in find_studies(tmp_path)}
     assert "a/cut.dcm" in studies["A"]
     assert len(studies["B"]) == 2 * SLICES
-    assert studies[""] == ["c/broken.zip"]
+
+
+def test_whatever_else_cannot_be_read_is_listed_alone(tmp_path):
+    save(tmp_path, *A, *B)
+    (tmp_path / "empty.dcm").touch()
+    (tmp_path / "gone").symlink_to(tmp_path / "nowhere")
+    for name in ("cut-1.zip", "cut-2.zip"):
+        (tmp_path / name).write_bytes(b"PK\3\4 and nothing more")
+    with zipfile.ZipFile(tmp_path / "outer.zip", "w") as outer:
+        outer.write(tmp_path / "cut-1.zip", "inner.zip")
+    studies = find_studies(tmp_path)
+    alone = sorted(study.files.place for study in studies if not study.uid)
+    assert alone == ["cut-1.zip", "cut-2.zip", "empty.dcm", "gone", "outer.zip"]
+    assert sorted(contents(study) for study in studies if study.uid) == [whole("A"), whole("B")]
+    assert len({study.name for study in studies}) == 7
+
+
+def test_patients_who_were_given_the_same_uids_stay_apart(tmp_path):
+    save(tmp_path, *A, *(edited(series, PatientID="B") for series in A))
+    studies = find_studies(tmp_path)
+    assert sorted(map(contents, studies)) == [whole("A"), whole("B")]
+    assert len({study.name for study in studies}) == 2
 
 
 def test_only_a_changed_study_changes_its_signature(tmp_path):

@@ -1,11 +1,12 @@
 """Every study under a folder, however it is laid out, from the first tags of each file."""
 
+import os
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import IO, BinaryIO, NamedTuple, cast
 
@@ -14,7 +15,7 @@ from pydicom.tag import Tag
 from pydicom.uid import MediaStorageDirectoryStorage
 
 from photopeak.errors import RefusalError
-from photopeak.imaging.dicom.files import File, Listed, contents, walk
+from photopeak.imaging.dicom.files import File, Listed, contents, is_zip_name, walk
 from photopeak.imaging.dicom.frames import is_dicom, scan_modality_of
 from photopeak.imaging.dicom.header import Header, without_pydicom_warnings
 from photopeak.imaging.study import fingerprint_of
@@ -26,7 +27,9 @@ _TAGS = [
 _LAST_TAG = max(_TAGS)
 _FILES_A_TASK = 400
 _START_BYTES = 16_384
-_STUDY_OR_SERIES_UID = re.compile(rb"\x20\x00[\x0d\x0e]\x00.{4}[!-~]{1,64}", re.DOTALL)
+# PatientID, and the study's and the series' UIDs, with their values.
+_IDENTIFIER = re.compile(rb"(?:\x10\0\x20|\x20\0[\x0d\x0e])\0.{4}[^\0]{0,64}", re.DOTALL)
+_PLAIN_UID = re.compile(r"[0-9][0-9.]{0,62}[0-9]")
 
 
 class _Labels(NamedTuple):
@@ -41,13 +44,16 @@ class _Item(NamedTuple):
     """A file on disk."""
 
     name: str
-    stamp: tuple[int, int]
+    stamp: int
+    """A hash of its name, size and time."""
     scans: dict[str, _Labels | None]
     """By zip entry, or "" for the file itself. None where the header is unreadable."""
 
 
 @dataclass(frozen=True)
 class ArchivedStudy:
+    name: str
+    """Unique, and safe as a folder's name: the UID, if that is both."""
     uid: str
     """Empty for damaged files that belong to no known study."""
     patient_id: str
@@ -62,42 +68,84 @@ Mapper = Callable[
 ]
 
 
+@dataclass(eq=False)
+class _Gathered:
+    """Kept small, since an archive can have millions of files."""
+
+    labels: set[_Labels] = field(default_factory=set)
+    entries: dict[str, list[str] | tuple[()]] = field(default_factory=dict)
+    stamps: int = 0
+
+    def add(self, name: str, entry: str, stamp: int) -> None:
+        in_zip = self.entries.setdefault(name, [] if entry else ())
+        if isinstance(in_zip, list):
+            in_zip.append(entry)
+        self.stamps += stamp
+
+    def absorb(self, other: "_Gathered") -> None:
+        for name, entries in other.entries.items():
+            for entry in entries or [""]:
+                self.add(name, entry, 0)
+        self.labels |= other.labels
+        self.stamps += other.stamps
+
+    @property
+    def own_labels(self) -> _Labels:
+        """The PET's, if there is one."""
+        pets = [label for label in self.labels if label.modality == "PT"]
+        return min(pets or self.labels, default=_Labels("", "", "", "", ""))
+
+
 def find_studies(archive: Path, mapper: Mapper = map) -> list[ArchivedStudy]:
-    """Those with a PET or a CT, oldest first. `mapper` may share out the reading."""
+    """Those with a PET or a CT, oldest first, and what is unreadable. `mapper` shares out work."""
     root, paths = walk(archive)
-    labels: dict[str, set[_Labels]] = defaultdict(set)
-    files: dict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
-    stamps, unreadable, uids_in = {}, [], defaultdict(set)
+    found: dict[tuple[str, str], _Gathered] = defaultdict(_Gathered)
+    unreadable, studies_in = [], defaultdict(set)
     tasks = iter(lambda: list(islice(paths, _FILES_A_TASK)), [])
-    for items in mapper(_Survey(root), tasks):
-        for name, stamp, scans in items:
-            stamps[name] = stamp
-            for entry, label in scans.items():
-                folder = Path(name, entry).parent
-                if label is None:
-                    unreadable.append((folder, name, entry))
-                else:
-                    labels[label.study_uid].add(label)
-                    files[label.study_uid][name].add(entry)
-                    uids_in[folder].add(label.study_uid)
-    # A damaged file goes with its neighbours, whose study would otherwise silently lack a slice.
-    for folder, name, entry in unreadable:
-        for uid in uids_in.get(folder) or [f"/{folder}"]:
-            files[uid][name].add(entry)
-    scans_of = {uid: [(s.modality, s.patient_id, s.space) for s in labels[uid]] for uid in labels}
-    for ct_uid, pet_uid in filed_apart(scans_of).items():
-        for name, entries in files.pop(ct_uid).items():
-            files[pet_uid][name] |= entries
+    for name, stamp, scans in chain.from_iterable(mapper(_Survey(root), tasks)):
+        for entry, label in scans.items():
+            if label is None:
+                unreadable.append((name, entry, stamp))
+            else:
+                found[label[:2]].labels.add(label)
+                found[label[:2]].add(name, entry, stamp)
+                studies_in[Path(name, entry).parent].add(label[:2])
+    for name, entry, stamp in unreadable:
+        # A damaged image in one study's folder is that study's. Anything else is listed alone.
+        owners = studies_in[Path(name, entry).parent]
+        is_image = not is_zip_name(entry or name) and not os.path.isdir(root / name)
+        owner = min(owners) if is_image and len(owners) == 1 else ("", f"{name}/{entry}")
+        found[owner].add(name, entry, stamp)
+    gathered = _joined(found)
+    uses = Counter(one.own_labels.study_uid for one in gathered)
+    return sorted(
+        (_study(one, root, uses) for one in gathered), key=lambda one: (one.date, one.uid, one.name)
+    )
 
-    def study(uid: str) -> ArchivedStudy:
-        first = min(labels[uid], default=_Labels("", "", "", "", ""))
-        listed = Listed(
-            root, {name: entries - {""} for name, entries in sorted(files[uid].items())}
-        )
-        signature = fingerprint_of(*(f"{name} {stamps[name]}" for name in listed.entries))
-        return ArchivedStudy(*first[:3], listed, signature)
 
-    return sorted(map(study, files), key=lambda one: (one.date, one.uid, one.signature))
+def _joined(found: dict[tuple[str, str], _Gathered]) -> list[_Gathered]:
+    """A UID is one study, unless an anonymiser has given it to several patients' PETs."""
+    pets = Counter(uid for (uid, _), one in found.items() if one.own_labels.modality == "PT")
+    studies: dict[str, _Gathered] = {}
+    for (uid, patient), one in sorted(found.items()):
+        key = uid if uid and pets[uid] < 2 else f"{uid}/{patient}"
+        if studies.setdefault(key, one) is not one:
+            studies[key].absorb(one)
+    scans_of = {
+        key: [(s.modality, s.patient_id, s.space) for s in one.labels]
+        for key, one in studies.items()
+    }
+    for ct_key, pet_key in filed_apart(scans_of).items():
+        studies[pet_key].absorb(studies.pop(ct_key))
+    return list(studies.values())
+
+
+def _study(gathered: _Gathered, root: Path, uses: Counter[str]) -> ArchivedStudy:
+    uid, patient_id, date, *_ = gathered.own_labels
+    entries = dict(sorted(gathered.entries.items()))
+    is_plain = _PLAIN_UID.fullmatch(uid) and uses[uid] < 2
+    name = uid if is_plain else fingerprint_of(uid, patient_id if uid else str(entries))
+    return ArchivedStudy(name, uid, patient_id, date, Listed(root, entries), f"{gathered.stamps:x}")
 
 
 def filed_apart(scans_of: dict[str, list[tuple[str, str, str]]]) -> dict[str, str]:
@@ -137,14 +185,20 @@ class _Survey:
                         scans[file.entry] = label
                 except Exception:  # of many kinds; reading the study will name the cause
                     scans[file.entry] = None
-        status = path.stat()
-        return _Item(str(path.relative_to(self.root)), (status.st_size, status.st_mtime_ns), scans)
+        name, version = str(path.relative_to(self.root)), ""
+        with suppress(OSError):
+            status = path.stat()
+            version = f"{status.st_size} {status.st_mtime_ns}"
+        return _Item(name, int(fingerprint_of(name, version), 16), scans)
 
     def _labels(self, file: File) -> _Labels | None:
         """None for anything but a PET or CT image."""
         with file.open() as stream:
             # Parsing takes ten times as long as seeing that a file has the UIDs of an earlier one.
-            uids = tuple(_STUDY_OR_SERIES_UID.findall(stream.read(_START_BYTES)))
+            start = stream.read(_START_BYTES)
+            if start.startswith(b"PK") and is_zip_name(file.name):
+                raise file.damaged("it is inside another zip, or has a password")
+            uids = tuple(_IDENTIFIER.findall(start))
             if uids in self._known:
                 return self._known[uids]
             stream.seek(0)

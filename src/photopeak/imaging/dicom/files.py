@@ -66,12 +66,13 @@ def files_under(source: Source) -> Iterator[list[File]]:
 
 def _listed(source: Listed, open_zips: ExitStack) -> Iterator[File]:
     for name, entries in source.entries.items():
-        files = contents(source.root / name, source.root, False, open_zips)
-        yield from (file for file in files if not entries or file.entry in entries)
+        files, wanted = contents(source.root / name, source.root, True, open_zips), set(entries)
+        yield from (file for file in files if not wanted or file.entry in wanted)
 
 
 def _all(path: Path, open_zips: ExitStack) -> Iterator[File]:
     root, items = walk(path)
+    items = (item for item in items if not os.path.islink(item) or os.path.exists(item))
     return (file for item in items for file in contents(item, root, item == path, open_zips))
 
 
@@ -87,23 +88,27 @@ def walk(path: Path) -> tuple[Path, Iterator[Path]]:
 
 
 def _walk(path: Path) -> Iterator[Path]:
+    """With what cannot be reached, so that reading it can say so."""
     seen = set()
-    for folder, subfolders, names in os.walk(path, onerror=_refuse_folder, followlinks=True):
+    unlisted: list[OSError] = []
+    for folder, subfolders, names in os.walk(path, onerror=unlisted.append, followlinks=True):
         if (real := os.path.realpath(folder)) in seen:
             subfolders.clear()
             continue
         seen.add(real)
         subfolders.sort()
-        yield from filter(Path.is_file, (Path(folder, name) for name in sorted(names)))
+        items = (Path(folder, name) for name in sorted(names))
+        yield from (item for item in items if os.path.isfile(item) or not os.path.exists(item))
+    yield from (Path(error.filename) for error in unlisted)
 
 
-def _refuse_folder(error: OSError) -> None:
-    raise RefusalError(f"Cannot list {error.filename}: {error.strerror}.", "Check its permissions.")
+def is_zip_name(name: str) -> bool:
+    return name.lower().endswith(".zip") and not Path(name).name.startswith("._")
 
 
 def contents(path: Path, root: Path, was_given: bool, open_zips: ExitStack) -> list[File]:
     file = File(shown_name(path.relative_to(root)), lambda: path.open("rb"))
-    if path.suffix.lower() != ".zip" or path.name.startswith("._"):
+    if not is_zip_name(path.name):
         return [file]
     try:
         with file.open() as stream:

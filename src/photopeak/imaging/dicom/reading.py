@@ -29,6 +29,9 @@ from photopeak.imaging.suv.conversion import Conversion, convert_to_suv, rescali
 from photopeak.imaging.suv.inputs import Inputs
 from photopeak.imaging.suv.tracer import check_is_fdg, tracer_names
 
+_LAST_PLACEHOLDER_YEAR = 1901
+"""Anonymisers write such births."""
+
 
 @contextmanager
 def series_under(path: Source) -> Iterator[list[Series]]:
@@ -38,7 +41,8 @@ def series_under(path: Source) -> Iterator[list[Series]]:
         if not series:
             raise RefusalError(
                 f"There are no DICOM images in {path}.",
-                "Give a study's folder, zip or DICOMDIR. For NIfTI, use --pet and --ct.",
+                "Give a study's folder, zip or DICOMDIR, and unpack any zip inside a zip. "
+                "For NIfTI, use --pet and --ct.",
             )
         yield series
 
@@ -199,4 +203,5 @@ def _age_years(series: Series) -> int | None:
     except ValueError:
         return None
     years = seen.year - born.year - ((seen.month, seen.day) < (born.month, born.day))
-    return years if years >= 0 and UNDATED not in (born, seen) else None
+    is_placeholder = born.year <= _LAST_PLACEHOLDER_YEAR or UNDATED in (born, seen)
+    return None if years < 0 or is_placeholder else years
