@@ -6,14 +6,13 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from photopeak.cli.cohort_options import Exclude, Labels, ReferenceReader
-from photopeak.cli.evaluate import app
+from photopeak.cli.evaluate import app, print_figures
 from photopeak.cli.options import Models
-from photopeak.cli.terminal import printable, stage_progress, warn
+from photopeak.cli.terminal import stage_progress, warn
 from photopeak.errors import RefusalError
 
 if TYPE_CHECKING:
     from photopeak.cohorts.lung.cases import LabelledCase
-    from photopeak.evaluation.figures import Figure
     from photopeak.evaluation.lung.lesion_scores import Scoring
 
 _Cohort = Annotated[
@@ -56,7 +55,7 @@ def lesions(
             warn(f"{study.name}: {study.note}")
     if left_out := sum(study.lesions_left_out for study in studies):
         warn(f"{left_out} reference lesions outside the lungs were left out; see --all-lesions.")
-    _print(write_lesion_report(studies, scoring, out, warnings), out)
+    print_figures(write_lesion_report(studies, scoring, out, warnings), out)
 
 
 @app.command()
@@ -78,7 +77,7 @@ def organs(
     cases, warnings = _cases("organs", data, out, scoring, exclude or [], held_out)
     with stage_progress() as progress:
         scores = score_organs(cases, scoring, progress)
-    _print(write_organ_report(scores, scoring, out, warnings), out)
+    print_figures(write_organ_report(scores, scoring, out, warnings), out)
 
 
 def _cases(
@@ -102,10 +101,3 @@ def _cases(
     )
     warn(warning)
     return cases, [warning]
-
-
-def _print(figures: "list[Figure]", out: Path) -> None:
-    from photopeak.evaluation.lung.outputs import REPORT
-
-    for line in (*(f"{one.name}: {one.shown}" for one in figures), f"Report: {out / REPORT}"):
-        typer.echo(printable(line))

@@ -9,11 +9,11 @@ import typer
 
 from photopeak.cli import evaluate, train
 from photopeak.cli.options import Models, require_train_extra
-from photopeak.cli.terminal import printable, stage_progress, warn
+from photopeak.cli.terminal import stage_progress, warn
 
 if TYPE_CHECKING:
     from photopeak.cohorts.mips.cases import MipCohort
-    from photopeak.evaluation.mips.outputs import Figure
+    from photopeak.evaluation.figures import Figure
     from photopeak.training.mips.recipes import Recipe
     from photopeak.training.mips.request import Request
 
@@ -124,7 +124,7 @@ def evaluate_identity(
         chosen = _changed(IDENTITY_RECIPES[recipe], epochs, None)
         request = _request(str(recipe), out, chosen, seed, models)
         sections = run_experiments(list(map(str, experiment)), cohort, chosen, repeats, request)
-    _print_figures(run(cohort, out, models, sections), out)
+    evaluate.print_figures(run(cohort, out, models, sections), out)
 
 
 @evaluate.app.command("triage")
@@ -132,7 +132,7 @@ def evaluate_triage(data: TableOrArchive, out: ReportOut, models: Models = None)
     """Score the second reader against the diagnoses."""
     from photopeak.evaluation.mips.triage import evaluate_triage as run
 
-    _print_figures(run(_cohort(data, [0.0], out, models), out, models), out)
+    evaluate.print_figures(run(_cohort(data, [0.0], out, models), out, models), out)
 
 
 def _cohort(data: Path, angles: Sequence[float], out: Path, models: Path | None) -> "MipCohort":
@@ -176,10 +176,5 @@ def _cross_validate(
     report = out / f"{task}-cross-validation"
     figures = run(cohort, report, out)
     record_results(task, out, [f"Cross-validated. {figure}" for figure in figures])
-    _print_figures(figures, report)
+    evaluate.print_figures(figures, report)
     typer.echo(f"Use the model with --models {out}")
-
-
-def _print_figures(figures: "Sequence[Figure]", out: Path) -> None:
-    for line in (*figures, f"Report: {out / 'evaluation.html'}"):
-        typer.echo(printable(str(line)))

@@ -15,10 +15,18 @@ class Figure:
     estimate: Estimate | None
     spec: str = ".2f"
     count: str = ""
+    unit: str = ""
+    patients: int | None = None
+    """How many it rests on, where that differs from one figure of a report to the next."""
 
     @property
     def shown(self) -> str:
-        return f"{self.count}{estimates.shown(self.estimate, self.spec)}"
+        unit = f" {self.unit}" if self.unit and self.estimate else ""
+        return f"{self.count}{estimates.shown(self.estimate, self.spec)}{unit}"
+
+    def __str__(self) -> str:
+        patients = "" if self.patients is None else f", {self.patients} patients"
+        return f"{self.name}: {self.shown}{patients}"
 
 
 def share(key: str, name: str, hits: Sequence[tuple[str, bool]]) -> Figure:

@@ -7,10 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from photopeak.evaluation.figures import Figure, share
+from photopeak.evaluation.files import Csv
 from photopeak.evaluation.lung.gallery import LEGEND
 from photopeak.evaluation.lung.lesion_figures import FROC_RATES, SIZES_ML, MethodFigures
 from photopeak.evaluation.lung.lesion_scores import ScoredStudy, Scoring
-from photopeak.evaluation.lung.outputs import GALLERY_SIZE, Csv, keyed, write_outputs
+from photopeak.evaluation.lung.outputs import GALLERY_SIZE, keyed, write_outputs
 from photopeak.evaluation.lung.reader_tables import pair_figures, reader_section
 from photopeak.models.store import versions_of
 from photopeak.reporting.document import Picture, Section, Table

@@ -11,26 +11,22 @@ from photopeak.cohorts.lung.cases import LabelledCase
 from photopeak.errors import RefusalError, refusing_unwritable
 from photopeak.evaluation.estimates import as_json
 from photopeak.evaluation.figures import Figure
-from photopeak.imaging.destination import staged
+from photopeak.evaluation.files import METRICS, REPORT, Csv, write_evaluation
 from photopeak.models.store import read_card
-from photopeak.reporting.document import Section, document_html
-from photopeak.tables import write_table
+from photopeak.reporting.document import Section
 
-REPORT, _METRICS = "evaluation.html", "metrics.json"
 GALLERY_SIZE = 10
-
-Csv = tuple[Sequence[str], Iterable[Sequence[object]]]
 
 
 def check_destination(out: Path, task: str) -> None:
     """Before hours of work: it must be writable, and hold nothing of another kind to replace."""
-    names = (REPORT, _METRICS, "lesions.csv", "studies.csv", "organs.csv")
+    names = (REPORT, METRICS, "lesions.csv", "studies.csv", "organs.csv")
     with refusing_unwritable(out):
         nearest = next(path for path in (out, *out.absolute().parents) if path.exists())
         tempfile.TemporaryFile(dir=nearest).close()
         present = [name for name in names if (out / name).exists()]
     try:
-        is_ours = json.loads((out / _METRICS).read_bytes())["task"] == task
+        is_ours = json.loads((out / METRICS).read_bytes())["task"] == task
     except (OSError, ValueError, KeyError, TypeError):
         is_ours = False
     if present and not is_ours:
@@ -57,13 +53,12 @@ def write_outputs(
     metrics: Mapping[str, Any],
     tables: Mapping[str, Csv],
 ) -> None:
-    page = document_html(f"Evaluation of {task}", sections)
-    text = json.dumps({"format_version": 1, "task": task, **metrics}, indent=2)
-    with staged(out) as stage, refusing_unwritable(out):
-        (stage / REPORT).write_text(page, "utf-8")
-        (stage / _METRICS).write_text(f"{text}\n", "utf-8")
-        for name, (header, rows) in tables.items():
-            write_table(stage / name, header, (list(map(_cell, row)) for row in rows))
+    rounded: dict[str, Csv] = {
+        name: (header, [list(map(_cell, row)) for row in rows])
+        for name, (header, rows) in tables.items()
+    }
+    labelled = {"format_version": 1, "task": task, **metrics}
+    write_evaluation(out, f"Evaluation of {task}", sections, rounded, labelled)
 
 
 def _cell(value: object) -> object:

@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from photopeak.cohorts.mips.cases import MipCase, MipCohort
-from photopeak.evaluation.mips.outputs import Figure
+from photopeak.evaluation.figures import Figure
+from photopeak.evaluation.mips.figures import patient_mean, patient_share
 from photopeak.identity.calibration import IdentitySettings
 from photopeak.identity.check import Evidence, evidence_in_mips, judge
 from photopeak.identity.records import Identity
@@ -78,8 +79,8 @@ def accuracy_figures(outcomes: Sequence[Outcome]) -> list[Figure]:
         if one.evidence.outputs is not None
     ]
     figures = [
-        Figure.mean("Sex right, by image", views_right, "%"),
-        Figure.share(
+        patient_mean("Sex right, by image", views_right),
+        patient_share(
             "Sex right, by patient",
             [o.estimates.sex.estimate == o.case.recorded.sex for o in sexed],
         ),
@@ -87,16 +88,16 @@ def accuracy_figures(outcomes: Sequence[Outcome]) -> list[Figure]:
     for attribute, (unit, tolerances) in TOLERANCES.items():
         errors = np.abs(np.diff(pairs_of(outcomes, attribute))).ravel()
         errors, name = errors[np.isfinite(errors)], attribute.capitalize()
-        figures.append(Figure.mean(f"{name}: mean error", errors.tolist(), unit))
+        figures.append(patient_mean(f"{name}: mean error", errors.tolist(), unit))
         figures += [
-            Figure.share(f"{name} within {t} {unit}", (errors < t).tolist()) for t in tolerances
+            patient_share(f"{name} within {t} {unit}", (errors < t).tolist()) for t in tolerances
         ]
     return figures
 
 
 def alert_figures(outcomes: Sequence[Outcome]) -> list[Figure]:
     def flagged(name: str, is_flagged: Callable[[Identity], bool]) -> Figure:
-        return Figure.share(name, [is_flagged(one.verdicts) for one in outcomes])
+        return patient_share(name, [is_flagged(one.verdicts) for one in outcomes])
 
     figures = [
         flagged("Correct records that raise an alert", lambda i: i.verdict == "mismatch"),
@@ -121,4 +122,4 @@ def _swaps(name: str, outcomes: Sequence[Outcome], records: Sequence[Recorded]) 
         np.mean([bool(judge(one.evidence, records[(i + step) % count]).alerts) for step in steps])
         for i, one in enumerate(outcomes if count > 1 else ())
     ]
-    return Figure.mean(name, caught, "%")
+    return patient_mean(name, caught)

@@ -6,6 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from photopeak.cohorts.mips.cases import MipCohort
+from photopeak.evaluation.figures import Figure
+from photopeak.evaluation.files import write_evaluation
 from photopeak.evaluation.mips.identity import (
     TOLERANCES,
     Outcome,
@@ -15,14 +17,7 @@ from photopeak.evaluation.mips.identity import (
     outcomes_of,
     pairs_of,
 )
-from photopeak.evaluation.mips.outputs import (
-    GALLERY_SIZE,
-    Figure,
-    cohort_section,
-    mip_picture,
-    table_of,
-    write_evaluation,
-)
+from photopeak.evaluation.mips.outputs import GALLERY_SIZE, cohort_section, mip_picture, table_of
 from photopeak.imaging.geometry import Array
 from photopeak.models.store import load_model
 from photopeak.reporting.document import Picture, Section, Table
@@ -70,7 +65,8 @@ def evaluate_identity(
         ),
         *experiments,
     ]
-    write_evaluation(out, "Identity evaluation", sections, _COLUMNS, map(_row, outcomes))
+    tables = {"predictions.csv": (_COLUMNS, map(_row, outcomes))}
+    write_evaluation(out, "Identity evaluation", sections, tables)
     return [figure for figure in (*accuracy[0], *alerts) if figure.patients]
 
 

@@ -4,14 +4,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from photopeak.cohorts.mips.cases import MipCase, MipCohort
-from photopeak.evaluation.mips.outputs import (
-    GALLERY_SIZE,
-    Figure,
-    cohort_section,
-    mip_picture,
-    table_of,
-    write_evaluation,
-)
+from photopeak.evaluation.figures import Figure
+from photopeak.evaluation.files import write_evaluation
+from photopeak.evaluation.mips.figures import patient_share
+from photopeak.evaluation.mips.outputs import GALLERY_SIZE, cohort_section, mip_picture, table_of
 from photopeak.lung.second_reader import read_mip
 from photopeak.models.store import Model, load_model
 from photopeak.reporting.document import Picture, Section
@@ -43,7 +39,7 @@ def evaluate_triage(cohort: MipCohort, out: Path, models: Path | None) -> list[F
     hits["Lung cancer marked on the tumour"] = [
         call.is_on_tumour for call in cancers if call.is_on_tumour is not None
     ]
-    figures = [Figure.share(name, some) for name, some in hits.items() if some]
+    figures = [patient_share(name, some) for name, some in hits.items() if some]
     trained_on = sum(case.fingerprint in model.card.folds for case in cohort.cases)
     sections = [
         cohort_section(cohort, model.card.version, trained_on),
@@ -52,7 +48,8 @@ def evaluate_triage(cohort: MipCohort, out: Path, models: Path | None) -> list[F
         Section("The most suspicious negatives", pictures=_gallery(negatives, model, True)),
     ]
     rows = [(call.case.id, call.is_flagged, round(call.score, 4)) for call in calls]
-    write_evaluation(out, "Second reader evaluation", sections, ("id", "flagged", "score"), rows)
+    tables = {"predictions.csv": (("id", "flagged", "score"), rows)}
+    write_evaluation(out, "Second reader evaluation", sections, tables)
     return figures
 
 
