@@ -6,6 +6,7 @@ import pytest
 from photopeak.errors import RefusalError
 from photopeak.imaging.geometry import Grid, Volume
 from photopeak.imaging.organs import Organ
+from photopeak.lung.records import Reference, References
 from photopeak.lung.settings import Delineation
 from photopeak.review.editing import Editor
 from photopeak.review.outlining import Canvas, automatic_outlines
@@ -44,6 +45,20 @@ def test_a_click_near_a_focus_outlines_it_at_41_percent():
     assert added.measured.peak_lps_mm == tuple(RIGHT)
     assert added.measured.suv_max == pytest.approx(10)
     assert added.measured.volume_ml == pytest.approx(volume_above(0.41), rel=0.05)
+
+
+@pytest.mark.parametrize(("peak_suv", "is_measurable"), [(10, True), (3.3, False)])
+def test_an_added_lesion_has_a_percist_verdict_that_outlasts_a_new_threshold(
+    peak_suv, is_measurable
+):
+    # PERCIST asks for 1.5 × 2 + 2 × 0.2 = 3.4.
+    liver = Reference(suv_mean=2, suv_sd=0.2, centre_lps_mm=(0, 0, 0))
+    result = examples.result(references=References(liver=liver, blood_pool=None))
+    start = Editor(result, Review(), editor((RIGHT, peak_suv)).canvas)
+    added = then(start, start.add(RIGHT))
+    redrawn = then(added, added.rethreshold(1, Threshold(value=60, unit="percent")))
+    assert added.finding(1).measured.percist_measurable is is_measurable
+    assert redrawn.finding(1).measured.percist_measurable is is_measurable
 
 
 def test_thresholds_in_any_order_and_back():

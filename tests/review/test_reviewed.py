@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis.extra.numpy import arrays
 
 from photopeak.errors import RefusalError
+from photopeak.lung.settings import LesionSettings
 from photopeak.reporting import review_wording
 from photopeak.results import NO_FINDINGS
 from photopeak.review.editing import Editor
@@ -39,6 +40,11 @@ def test_totals_follow_and_the_automatic_values_stay():
     assert tlg_g == {"lung": 40, "node": 3, "other": 0, "all": 43}
     assert reviewed.automatic.totals.tlg_g == 40
     assert review_wording.verdict(reviewed) == "1 FDG-avid lung lesion, 1 lymph node"
+
+
+def test_an_edited_masks_lesions_are_not_called_automatic():
+    result = examples.result(**FINDINGS, settings=LesionSettings(is_edited=True))
+    assert after(result).counted[0].method == "edited mask"
 
 
 def test_only_rejecting_everything_gives_no_findings():

@@ -6,19 +6,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from photopeak.imaging.geometry import Array, Volume
-from photopeak.imaging.organs import Organ
 from photopeak.imaging.resampling import resample, resample_labels
 from photopeak.imaging.study import Study
-from photopeak.lung import measurement
 from photopeak.lung.candidates import Candidate, network_candidates
-from photopeak.lung.chest import Chest, Region
+from photopeak.lung.chest import Chest
 from photopeak.lung.clear_foci import clear_foci
 from photopeak.lung.drawn import drawn_candidates
 from photopeak.lung.inputs import SPACING_MM, chest_grid, lesion_input
-from photopeak.lung.records import Lesion, References, ReviewFocus, Side
+from photopeak.lung.lesion import Gauge, every_outline, side_of
+from photopeak.lung.records import Lesion, References, ReviewFocus
 from photopeak.lung.second_opinion import unexplained_marks
 from photopeak.lung.second_reader import Mark
-from photopeak.lung.settings import Delineation, LesionSettings
+from photopeak.lung.settings import LesionSettings
 from photopeak.models.store import Model
 
 _LEFT_OUT = "The network marks this as a lesion, but the edited mask leaves it out."
@@ -77,17 +76,16 @@ def measure_findings(
 ) -> Findings:
     chest, candidates = search.chest, search.candidates
     taken, labels = _covered(chest, candidates), np.zeros(chest.grid.shape, np.uint16)
-    kernel = measurement.peak_kernel(chest.grid)
+    gauge = Gauge(chest, references, study.suv.sul_per_suv, study.pet_slices, study.ct_slices)
     lesions, foci = [], []
     for number, candidate in enumerate(candidates, 1):
-        outlines = {Delineation.NETWORK: candidate.avid}
-        outlines |= measurement.threshold_outlines(chest, candidate.avid, taken)
+        outlines, whole = every_outline(chest, candidate.avid, taken), candidate.whole
         for outline in outlines.values():
             outline.paint(taken, True)
         outlines[settings.delineation].paint(labels, number)
-        lesion = _measured(number, candidate, outlines, study, chest, kernel, settings)
-        is_measurable = references.is_measurable(lesion.suv_peak)
-        lesion = lesion.model_copy(update={"percist_measurable": is_measurable})
+        x_mm = chest.grid.to_patient(whole.voxels.mean(axis=0))[0]
+        side = side_of(whole.of(chest.organs), x_mm, chest.midline_mm)
+        lesion = gauge.lesion(number, side, outlines, whole, settings.delineation)
         if candidate.reason:
             foci.append(ReviewFocus(**dict(lesion), reason=candidate.reason))
         else:
@@ -100,41 +98,3 @@ def _covered(chest: Chest, candidates: list[Candidate]) -> Array:
     for candidate in candidates:
         candidate.whole.paint(mask, True)
     return mask
-
-
-def _measured(
-    number: int,
-    candidate: Candidate,
-    outlines: dict[Delineation, Region],
-    study: Study,
-    chest: Chest,
-    kernel: Array,
-    settings: LesionSettings,
-) -> Lesion:
-    burdens = {method: measurement.burden(chest, outline) for method, outline in outlines.items()}
-    hottest = chest.hottest(candidate.avid)
-    peak_mm = chest.grid.to_patient(hottest)
-    suv_peak = measurement.suv_peak(chest, candidate.avid, kernel)
-    return Lesion(
-        **dict(burdens[settings.delineation]),
-        id=number,
-        side=_side(chest, candidate.whole),
-        peak_lps_mm=tuple(peak_mm.round(2)),
-        suv_max=chest.suv[hottest],
-        suv_peak=suv_peak,
-        size_mm=measurement.size_mm(chest, candidate.whole),
-        by_method=burdens,
-        sul_peak=study.suv.sul_per_suv and suv_peak * study.suv.sul_per_suv,
-        pet_image=study.pet_slices.number_at(peak_mm) if study.pet_slices else None,
-        ct_image=study.ct_slices.number_at(peak_mm) if study.ct_slices else None,
-    )
-
-
-def _side(chest: Chest, region: Region) -> Side:
-    """The lung that holds most of it; if neither does, its side of the chest's midline."""
-    counts = np.bincount(region.of(chest.organs), minlength=len(Organ))
-    right, left = counts[Organ.RIGHT_LUNG], counts[Organ.LEFT_LUNG]
-    if right != left:
-        return "right" if right > left else "left"
-    x_mm = chest.grid.to_patient(region.voxels.mean(axis=0))[0]
-    return "right" if x_mm < chest.midline_mm else "left"

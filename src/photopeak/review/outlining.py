@@ -10,7 +10,8 @@ from photopeak.imaging.masks import centroid_mm
 from photopeak.imaging.organs import Organ, is_lung
 from photopeak.imaging.study import Slices
 from photopeak.lung import measurement
-from photopeak.lung.records import Lesion, References, Side
+from photopeak.lung.lesion import Gauge, every_outline, side_of
+from photopeak.lung.records import Lesion, References
 from photopeak.lung.settings import Delineation
 from photopeak.review.records import Drawing, Outline, Review, Site, Threshold
 from photopeak.review.surroundings import Surroundings
@@ -75,28 +76,12 @@ class Canvas:
             raise RefusalError("That point is outside the PET.", "Choose a point on the lesion.")
         near = self._around(review, point_mm[None], number)
         region, percent, within_mm = near.focus_at(point_mm)
-        peak = near.chest.hottest(region)
-        peak_mm = near.chest.grid.to_patient(peak)
+        peak_mm = near.chest.grid.to_patient(near.chest.hottest(region))
         chest = near.seen_from(peak_mm)
-        outlines = {Delineation.NETWORK: region}
-        outlines |= measurement.threshold_outlines(chest, region, near.taken)
-        burdens = {method: measurement.burden(chest, one) for method, one in outlines.items()}
-        suv_peak = measurement.suv_peak(chest, region, measurement.peak_kernel(chest.grid))
         organs = region.of(chest.organs)
-        measured = Lesion(
-            **dict(burdens[Delineation.NETWORK]),
-            id=number,
-            side=self._side(organs, peak_mm),
-            peak_lps_mm=tuple(peak_mm.round(2)),
-            suv_max=chest.suv[peak],
-            suv_peak=suv_peak,
-            size_mm=measurement.size_mm(chest, region),
-            by_method=burdens,
-            sul_peak=self.sul_per_suv and suv_peak * self.sul_per_suv,
-            percist_measurable=references.is_measurable(suv_peak),
-            pet_image=self.pet_slices.number_at(peak_mm) if self.pet_slices else None,
-            ct_image=self.ct_slices.number_at(peak_mm) if self.ct_slices else None,
-        )
+        side = side_of(organs, peak_mm[0], self._midline_mm())
+        gauge = Gauge(chest, references, self.sul_per_suv, self.pet_slices, self.ct_slices)
+        measured = gauge.lesion(number, side, every_outline(chest, region, near.taken), region)
         drawing = Drawing(
             threshold=Threshold(value=percent, unit="percent"),
             outline=near.outline(region),
@@ -112,11 +97,8 @@ class Canvas:
         others = [(number, outline) for number, outline in claims if number != own_id]
         return Surroundings.of(self.pet, self.organs, points_mm, others)
 
-    def _side(self, organs: Array, peak_mm: Array) -> Side:
-        right, left = (np.sum(organs == lung) for lung in (Organ.RIGHT_LUNG, Organ.LEFT_LUNG))
-        if right != left:
-            return "right" if right > left else "left"
+    def _midline_mm(self) -> float:
+        """Of the whole scan, since the box around a finding may not reach the spine."""
         spine = self.organs.array == Organ.VERTEBRAE
         middle = spine if spine.any() else is_lung(self.organs.array)
-        midline_mm = centroid_mm(middle, self.organs.grid)[0]
-        return "right" if peak_mm[0] < midline_mm else "left"
+        return float(centroid_mm(middle, self.organs.grid)[0])
