@@ -1,12 +1,12 @@
 """A reviewed result in words."""
 
-from photopeak.reporting.wording import counted, described
+from photopeak.reporting.wording import LUNG_LESION, counted, described, doubt
 from photopeak.results import NO_FINDINGS
 from photopeak.review.records import Mark
 from photopeak.review.reviewed import Alert, Finding, Reviewed
 
 _SITES = {
-    "lung": ("FDG-avid lung lesion", "FDG-avid lung lesions"),
+    "lung": LUNG_LESION,
     "node": ("lymph node", "lymph nodes"),
     "other": ("other lesion", "other lesions"),
 }
@@ -22,11 +22,7 @@ def verdict(reviewed: Reviewed) -> str:
     ]
     if reviewed.open_foci:
         parts.append(f"{counted(len(reviewed.open_foci), 'focus', 'foci')} to review")
-    if parts:
-        return ", ".join(parts)
-    if reviewed.automatic.cautions:
-        return "A lung lesion cannot be ruled out"
-    return "No lung lesion was detected, but the identity check raised an alert"
+    return ", ".join(parts) or doubt(reviewed.automatic).capitalize()
 
 
 def title(finding: Finding) -> str:

@@ -4,19 +4,26 @@ from photopeak.lung.records import Lesion
 from photopeak.reporting.identity import ALERT
 from photopeak.results import NO_FINDINGS, Result
 
+LUNG_LESION = ("FDG-avid lung lesion", "FDG-avid lung lesions")
+
 
 def verdict(result: Result) -> str:
     if result.triage == "no_findings":
         return NO_FINDINGS
     foci = counted(len(result.review_foci), "focus", "foci")
     if result.lesions:
-        lesions = counted(len(result.lesions), "FDG-avid lung lesion", "FDG-avid lung lesions")
+        lesions = counted(len(result.lesions), *LUNG_LESION)
         return lesions + (f", and {foci} to review" if result.review_foci else "")
     if result.review_foci:
         return f"Needs review: {foci} of uptake"
-    if not result.cautions:
-        return "Needs review: no lung lesion was detected, but the identity check raised an alert"
-    return "Needs review: a lung lesion cannot be ruled out"
+    return f"Needs review: {doubt(result)}"
+
+
+def doubt(result: Result) -> str:
+    """Why a result with nothing to list is still not "no findings"."""
+    if result.cautions:
+        return "a lung lesion cannot be ruled out"
+    return "no lung lesion was detected, but the identity check raised an alert"
 
 
 def report_text(result: Result) -> str:
