@@ -1,6 +1,5 @@
 """Choosing the study, its PET and its CT, with a reason for every series passed over."""
 
-import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
@@ -8,18 +7,23 @@ from fnmatch import fnmatchcase
 from photopeak.errors import RefusalError
 from photopeak.imaging.dicom.archive import filed_apart
 from photopeak.imaging.dicom.series import Series
-from photopeak.imaging.dicom.stack import Stack
-from photopeak.imaging.options import ReadOptions
-from photopeak.imaging.suv.units import units_problem
-
-_FEWEST_SLICES = 3
-_UNCORRECTED = re.compile(
-    r"(?<![a-z])((nac|non?[ _-]?ac)(?![a-z])|un[ _-]?corr|no[nt]?[ _-]?(att|corr))", re.IGNORECASE
+from photopeak.imaging.dicom.suitability import (
+    OTHER_PATIENT,
+    coverage,
+    ct_problem,
+    has_smooth_kernel,
+    is_axial,
+    is_original,
+    length_mm,
+    pet_problem,
+    slice_gap_mm,
+    space_of,
+    volume_problem,
+    width_mm,
 )
-_SHARP_KERNEL = re.compile(r"lung|bone|sharp|edge|^[a-z]{1,2}[5-9]\d|^y[a-d]$|^fc[358]\d", re.I)
-_TIME_TAGS = ("TemporalPositionIndex", "TriggerTime", "FrameReferenceTime", "AcquisitionTime")
+from photopeak.imaging.options import ReadOptions
+
 _RULE_TAGS = ("SeriesDescription", "ReconstructionMethod", "ConvolutionKernel")
-_OTHER_PATIENT = "of another patient than the PET, by PatientID (0010,0020)"
 _OPTION = {"PT": "--pet-series", "CT": "--ct-series"}
 _NAME = {"PT": "PET", "CT": "CT"}
 
@@ -45,37 +49,33 @@ class Selection:
 
     def choose_pet(self) -> Series:
         named = self.options.pet_series
-        usable = self._usable("PT", named, lambda pet: _pet_problem(pet, bool(named)))
+        usable = self._usable("PT", named, lambda pet: pet_problem(pet, bool(named)))
         if (patients := len({pet.text("PatientID") for pet in usable})) > 1:
             raise RefusalError(
                 f"PET series of {patients} patients are filed as one study, going by PatientID.",
                 "Find out which belongs here, and choose it in --pet-series.",
             )
-        frames_with_ct = {_space(one) for one in self.series if one.modality == "CT"}
+        frames_with_ct = {space_of(one) for one in self.series if one.modality == "CT"}
         return self._best(
             usable,
-            (lambda s: _space(s) in frames_with_ct, 0, "no CT shares its frame of reference"),
+            (lambda s: space_of(s) in frames_with_ct, 0, "no CT shares its frame of reference"),
             self._by_rule,
-            (lambda s: _length_mm(s) / max(map(_length_mm, usable)), 0.35, "covers much less"),
-            (_is_original, 0, "derived from another series"),
+            (lambda s: length_mm(s) / max(map(length_mm, usable)), 0.35, "covers much less"),
+            (is_original, 0, "derived from another series"),
         )
 
     def choose_ct(self, pet: Series | None) -> Series:
-        usable = self._usable("CT", self.options.ct_series, lambda ct: _ct_problem(ct, pet))
-        wanted_mm = _slice_gap_mm(pet) if pet else 3.0
+        usable = self._usable("CT", self.options.ct_series, lambda ct: ct_problem(ct, pet))
+        wanted_mm = slice_gap_mm(pet) if pet else 3.0
         return self._best(
             usable,
             self._by_rule,
-            (lambda s: _coverage(s, pet or max(usable, key=_length_mm)), 0.05, "covers less"),
-            (lambda s: abs(_stack(s).normal[2]) > 0.8, 0, "not axial"),
-            (_is_original, 0, "derived from another series"),
-            (lambda s: min(_width_mm(s), 450), 50, "has a narrower field of view"),
-            (
-                lambda s: not _SHARP_KERNEL.search(s.text("ConvolutionKernel")),
-                0,
-                "has a sharper kernel",
-            ),
-            (lambda s: -abs(_slice_gap_mm(s) - wanted_mm), 0.2, "its slices match the PET's less"),
+            (lambda s: coverage(s, pet or max(usable, key=length_mm)), 0.05, "covers less"),
+            (is_axial, 0, "not axial"),
+            (is_original, 0, "derived from another series"),
+            (lambda s: min(width_mm(s), 450), 50, "has a narrower field of view"),
+            (has_smooth_kernel, 0, "has a sharper kernel"),
+            (lambda s: -abs(slice_gap_mm(s) - wanted_mm), 0.2, "its slices match the PET's less"),
         )
 
     @property
@@ -104,7 +104,7 @@ class Selection:
                 f"Give {option} one of: {'; '.join(one.name for one in found)}.",
             )
         for one in found:
-            problem = _volume_problem(one) or problem_of(one) if one in named else f"not {option}"
+            problem = volume_problem(one) or problem_of(one) if one in named else f"not {option}"
             if problem:
                 self.passed_over[one] = problem
         usable = [one for one in named if one not in self.passed_over]
@@ -113,7 +113,7 @@ class Selection:
                 raise damage[0]
             reasons = "; ".join(f"{one.name}: {self.passed_over[one]}" for one in named)
             # Two patients in one study is not something to wait out.
-            raise (RefusalError if _OTHER_PATIENT in reasons else MissingSeriesError)(
+            raise (RefusalError if OTHER_PATIENT in reasons else MissingSeriesError)(
                 f"The study has no usable {name} ({reasons}).",
                 "Export the attenuation-corrected static PET, with the CT taken for it.",
             )
@@ -147,7 +147,9 @@ def group_studies(series: list[Series]) -> dict[str, list[Series]]:
     for one in sorted(series, key=lambda s: (s.text("StudyDate"), s.text("StudyInstanceUID"))):
         studies.setdefault(one.text("StudyInstanceUID"), []).append(one)
     scans_of = {
-        uid: [(s.modality, s.text("PatientID"), _space(s)) for s in members if s.modality in _NAME]
+        uid: [
+            (s.modality, s.text("PatientID"), space_of(s)) for s in members if s.modality in _NAME
+        ]
         for uid, members in studies.items()
     }
     for ct_uid, pet_uid in filed_apart(scans_of).items():
@@ -178,75 +180,3 @@ def describe_study(series: list[Series]) -> str:
     labels = (series[0].text(key) for key in ("StudyDate", "StudyDescription"))
     modalities = "/".join(sorted({one.modality for one in series}))
     return " ".join(filter(None, (*labels, modalities, f"({series[0].text('StudyInstanceUID')})")))
-
-
-def _volume_problem(series: Series) -> str:
-    stack = series.stack
-    if stack is None:
-        return "a localizer, projection or screenshot, not a volume"
-    if len(stack.places) < _FEWEST_SLICES:
-        return "too few slices to be a volume"
-    repeated = [[stack.frames[index] for index in place] for place in stack.places if place[1:]]
-    over_time = [
-        frames
-        for frames in repeated
-        if len({tuple(map(frame.text, _TIME_TAGS)) for frame in frames}) > 1
-    ]
-    return "dynamic or gated: several time frames" if 2 * len(over_time) > len(stack.places) else ""
-
-
-def _pet_problem(series: Series, was_named: bool) -> str:
-    header = series.header
-    if kinds := {"DYNAMIC", "GATED"} & {*header.terms("SeriesType"), *header.terms("ImageType")}:
-        return f"{min(kinds).lower()}, not static"
-    if not was_named and _UNCORRECTED.search(series.text("SeriesDescription")):
-        return "its description says that it is not attenuation-corrected"
-    corrections = header.terms("CorrectedImage")
-    if (corrections and "ATTN" not in corrections) or header.text("AttenuationCorrected") == "NO":
-        return "not attenuation-corrected, by CorrectedImage (0028,0051)"
-    return units_problem(header)
-
-
-def _ct_problem(ct: Series, pet: Series | None) -> str:
-    if pet is None:
-        return ""
-    if ct.text("PatientID") != pet.text("PatientID"):
-        return _OTHER_PATIENT
-    if _space(ct) != _space(pet):
-        return "not in the PET's frame of reference, by FrameOfReferenceUID (0020,0052)"
-    return "" if _coverage(ct, pet) > 0 else "does not overlap the PET"
-
-
-def _stack(series: Series) -> Stack:
-    assert series.stack is not None
-    return series.stack
-
-
-def _space(series: Series) -> str:
-    return series.text("FrameOfReferenceUID")
-
-
-def _is_original(series: Series) -> bool:
-    return "DERIVED" not in series.header.terms("ImageType")
-
-
-def _length_mm(series: Series) -> float:
-    low, high = _stack(series).z_range_mm
-    return high - low
-
-
-def _width_mm(series: Series) -> float:
-    stack = _stack(series)
-    return float(stack.size[1] * (stack.steps_mm[1] ** 2).sum() ** 0.5)
-
-
-def _slice_gap_mm(series: Series) -> float:
-    stack = _stack(series)
-    depth = (stack.positions_mm[-1] - stack.positions_mm[0]) @ stack.normal
-    return float(depth / (len(stack.places) - 1))
-
-
-def _coverage(series: Series, other: Series) -> float:
-    """The share of the other's length that this series spans."""
-    (low, high), (other_low, other_high) = _stack(series).z_range_mm, _stack(other).z_range_mm
-    return (min(high, other_high) - max(low, other_low)) / _length_mm(other)
