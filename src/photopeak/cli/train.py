@@ -47,11 +47,12 @@ def train(
     """Train the Organ CNN or the Detection CNN. Run it again to resume."""
     require_train_extra()
     from photopeak.cohorts.lung.lesion_masks import MaskChoice
+    from photopeak.training.device import HAS_GPU
     from photopeak.training.lung.recipes import chosen_recipe
-    from photopeak.training.lung.train import Request, has_gpu
+    from photopeak.training.lung.train import Request
     from photopeak.training.lung.train import train as run
 
-    task, name = str(context.info_name), recipe or ("gpu" if has_gpu() else "cpu")
+    task, name = str(context.info_name), recipe or ("gpu" if HAS_GPU else "cpu")
     changes, excluded = [*(change or ()), *([f"steps={steps}"] if steps else [])], exclude or []
     options = ["--recipe", name, "--seed", str(seed)]
     options += [word for setting in changes for word in ("--set", setting)]

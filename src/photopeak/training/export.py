@@ -9,17 +9,7 @@ import onnx
 import torch
 from torch import Tensor, nn
 
-from photopeak.models.runtime import SIZE_STEP
-from photopeak.training.lung.network import UNet
-
 _HALVED_FROM_VALUES = 1000
-
-
-def to_onnx(network: UNet, channels: int) -> bytes:
-    """For a scan of any size."""
-    sample = torch.zeros(1, channels, 2 * SIZE_STEP, 3 * SIZE_STEP, 4 * SIZE_STEP)
-    sizes = {axis: SIZE_STEP * torch.export.Dim(name) for axis, name in enumerate("zyx", 2)}
-    return exported(nn.Sequential(network, nn.Softmax(dim=1)), sample, sizes, halved=False)
 
 
 def exported(model: nn.Module, sample: Tensor, free_sizes: dict[int, Any], halved: bool) -> bytes:

@@ -16,6 +16,7 @@ from photopeak.errors import RefusalError
 from photopeak.imaging.geometry import Array
 from photopeak.models.runtime import Network, on_any_size
 from photopeak.training.checkpoints import restore_checkpoint, save_checkpoint
+from photopeak.training.device import DEVICE
 from photopeak.training.lung.nadam import NesterovAdam
 from photopeak.training.lung.network import UNet
 from photopeak.training.lung.pool import Pool, Scan, Source
@@ -47,13 +48,12 @@ class Run:
 class Outcome:
     steps: int
     validation_loss: float
-    device: str
 
 
 def fit(network: UNet, run: Run, report: StepReport, note: Callable[[str], None]) -> Outcome:
-    recipe, device = run.recipe, torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    recipe = run.recipe
     torch.backends.cudnn.benchmark = True
-    network.to(device, memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
+    network.to(DEVICE, memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
     optimiser = NesterovAdam(network) if recipe.optimiser == "nadam" else Optimiser(network)
     schedule = Schedule(recipe)
     revised = deepcopy(network)  # as it was at the last revision
@@ -61,7 +61,7 @@ def fit(network: UNet, run: Run, report: StepReport, note: Callable[[str], None]
     state |= dict(revised.named_parameters("revised"))
     if step := restore_checkpoint(run.checkpoint, state, run.settings):
         note(f"Resuming after step {step}")
-    pool, validation = Pool(run.source, recipe, run.seed, run.workers, device), _validation(run)
+    pool, validation = Pool(run.source, recipe, run.seed, run.workers, DEVICE), _validation(run)
 
     def revise() -> None:
         if recipe.mining_cycles > 1:
@@ -93,7 +93,7 @@ def fit(network: UNet, run: Run, report: StepReport, note: Callable[[str], None]
             saved = now
         report(step, latest)
     with torch.no_grad():
-        return Outcome(step, float(_batch_loss(network, validation, recipe)), device.type)
+        return Outcome(step, float(_batch_loss(network, validation, recipe)))
 
 
 def segmentation_loss(logits: Tensor, truth: Tensor, weights: Tensor, recipe: Recipe) -> Tensor:

@@ -3,7 +3,11 @@
 from functools import partial
 from itertools import pairwise
 
+import torch
 from torch import Tensor, nn
+
+from photopeak.models.runtime import SIZE_STEP
+from photopeak.training.export import exported
 
 
 def _convolution(inputs: int, outputs: int, stride: int = 1, *, leak: float) -> nn.Sequential:
@@ -42,3 +46,10 @@ class UNet(nn.Module):
             features = merge(up(features) + levels.pop())
         logits: Tensor = self.head(features)
         return logits
+
+
+def to_onnx(network: UNet) -> bytes:
+    """For a scan of any size."""
+    sample = torch.zeros(1, network.channels, 2 * SIZE_STEP, 3 * SIZE_STEP, 4 * SIZE_STEP)
+    sizes = {axis: SIZE_STEP * torch.export.Dim(name) for axis, name in enumerate("zyx", 2)}
+    return exported(nn.Sequential(network, nn.Softmax(dim=1)), sample, sizes, halved=False)

@@ -1,8 +1,6 @@
 """`photopeak train organs|lesions`: from a folder of cases to an ONNX file and its card."""
 
-import hashlib
 import json
-import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,21 +12,20 @@ from photopeak.cohorts.lung.cases import each_checked
 from photopeak.cohorts.lung.layouts import find_cases, is_for_simulation
 from photopeak.cohorts.lung.lesion_masks import MaskChoice
 from photopeak.cohorts.lung.shapes import read_shapes, shape_files
-from photopeak.errors import refusing_unwritable
 from photopeak.imaging.organs import Organ
 from photopeak.lung.inputs import LESION_CHANNELS, LESION_CLASSES, ORGAN_CHANNELS
 from photopeak.models.cards import ModelCard
-from photopeak.models.store import load_model, save_model
-from photopeak.training.export import to_onnx
+from photopeak.models.store import load_model
+from photopeak.training.device import DEVICE, HAS_GPU
+from photopeak.training.folder import prepare_folder, save_with_card
 from photopeak.training.lung.cache import Cache
 from photopeak.training.lung.cohort import CohortSource
 from photopeak.training.lung.loop import Run, StepReport, fit
-from photopeak.training.lung.network import UNet
+from photopeak.training.lung.network import UNet, to_onnx
 from photopeak.training.lung.pool import Source, default_workers
 from photopeak.training.lung.pretrained import Pretrained
 from photopeak.training.lung.recipes import Recipe
 from photopeak.training.lung.simulated import SimulatedSource
-from photopeak.version import VERSION
 
 _CHANNELS_AND_CLASSES = {
     "organs": (ORGAN_CHANNELS, len(Organ)),
@@ -63,10 +60,6 @@ class _Data:
     signatures: tuple[str, ...] = ()
 
 
-def has_gpu() -> bool:
-    return torch.cuda.is_available()
-
-
 def train(
     request: Request,
     report: StepReport = lambda _step, _loss: None,
@@ -76,9 +69,7 @@ def train(
     task, out, recipe, seed = request.task, request.out, request.recipe, request.seed
     start = Pretrained(task, request.start_from) if request.start_from else None
     recipe = start.fine_tuning(recipe) if start else recipe
-    with refusing_unwritable(out):
-        out.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=out).close()
+    prepare_folder(out)
     is_simulated = is_for_simulation(request.data)
     data = _simulated(request, recipe) if is_simulated else _real(request, recipe, note)
 
@@ -89,19 +80,18 @@ def train(
         start.fill(network)
     origin = start.card.version if start else ""
     settings = json.dumps([recipe.model_dump(), seed, data.cases, data.signatures, origin])
-    workers = default_workers(has_gpu()) if request.workers is None else request.workers
+    workers = default_workers(HAS_GPU) if request.workers is None else request.workers
     checkpoint = out / f"{task}.checkpoint.safetensors"
     outcome = fit(
         network, Run(recipe, seed, data.source, workers, checkpoint, settings), report, note
     )
 
-    onnx = to_onnx(network, network.channels)
     began = f", starting from version {origin}" if start else ""
-    card = ModelCard(
-        task=task,
-        sha256=hashlib.sha256(onnx).hexdigest(),
-        photopeak_version=VERSION,
-        command=f"photopeak train {task} DATA --out MODELS {request.options}".strip(),
+    return save_with_card(
+        to_onnx(network),
+        out,
+        task,
+        request.options,
         seed=seed,
         recipe=recipe.model_dump(),
         cases=data.cases,
@@ -109,11 +99,9 @@ def train(
         data=data.description,
         results=(
             f"Validation loss {outcome.validation_loss:.3g}, after {outcome.steps} steps on "
-            f"{outcome.device.upper()}{began}.",
+            f"{DEVICE.type.upper()}{began}.",
         ),
     )
-    save_model(onnx, card, out)
-    return card
 
 
 def _real(request: Request, recipe: Recipe, note: Callable[[str], None]) -> _Data:

@@ -16,6 +16,7 @@ from photopeak.identity.inputs import ATTRIBUTES, kilograms_of, voted, years_of
 from photopeak.imaging.geometry import Array
 from photopeak.reporting.document import Picture, Section, Table
 from photopeak.reporting.plots import new_axes, picture_of
+from photopeak.training.device import DEVICE
 from photopeak.training.mips.identity import (
     Examples,
     Member,
@@ -24,7 +25,7 @@ from photopeak.training.mips.identity import (
     outputs_by_view,
     train_member,
 )
-from photopeak.training.mips.loop import DEVICE, Run
+from photopeak.training.mips.loop import Run
 from photopeak.training.mips.networks import Classifier
 from photopeak.training.mips.recipes import IdentityRecipe
 from photopeak.training.mips.request import FEWEST_PATIENTS, Request

@@ -13,10 +13,10 @@ from torch import Tensor, nn
 
 from photopeak.imaging.geometry import Array
 from photopeak.training.checkpoints import restore_checkpoint, save_checkpoint
+from photopeak.training.device import DEVICE, HAS_GPU
 from photopeak.training.mips.recipes import Recipe
 from photopeak.training.optimiser import Optimiser
 
-DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 _CHECKPOINT_EVERY_S = 30
 _EAGER_STEPS = 3
 _BATCH_AT_TEST = 64
@@ -48,7 +48,7 @@ def on_device(array: ArrayLike, dtype: DTypeLike | None = None) -> Tensor:
 
 
 def mixed_precision() -> torch.autocast:
-    return torch.autocast("cuda", torch.bfloat16, DEVICE.type == "cuda", cache_enabled=False)
+    return torch.autocast("cuda", torch.bfloat16, HAS_GPU, cache_enabled=False)
 
 
 @torch.no_grad()
@@ -72,7 +72,7 @@ class Stepper:
         self._indices.copy_(indices)
         self._rate.fill_(rate)
         self._calls += 1
-        if DEVICE.type != "cuda":
+        if not HAS_GPU:
             self._step()
         elif self._calls <= _EAGER_STEPS:
             self._warm_up()

@@ -1,6 +1,5 @@
 """One command that trains 2D networks: its start, and its model with the card."""
 
-import hashlib
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -11,15 +10,14 @@ import torch
 from torch import Tensor, nn
 
 from photopeak.cohorts.mips.cases import MipCase
-from photopeak.errors import RefusalError, refusing_unwritable
+from photopeak.errors import RefusalError
 from photopeak.imaging.mips import COLUMNS, ROW_STEP
 from photopeak.imaging.study import fingerprint_of
 from photopeak.models.cards import ModelCard
-from photopeak.models.store import save_model
 from photopeak.training.export import exported
+from photopeak.training.folder import prepare_folder, save_with_card
 from photopeak.training.mips.loop import Run
 from photopeak.training.mips.recipes import Recipe
-from photopeak.version import VERSION
 
 FEWEST_PATIENTS = 10
 
@@ -41,10 +39,7 @@ class Request:
                 f"Give at least {max(FEWEST_PATIENTS, recipe.folds)}; hundreds for a useful model.",
             )
         folder = self.out / f"{self.task}-checkpoints"
-        with refusing_unwritable(self.out):
-            folder.mkdir(parents=True, exist_ok=True)
-            (folder / "writable").touch()
-            (folder / "writable").unlink()
+        prepare_folder(folder)
         data = fingerprint_of(*(f"{c.fingerprint} {c.recorded} {c.diagnosis}" for c in cases))
         settings = json.dumps([recipe.model_dump(), self.seed, data, *more_settings])
         torch.set_flush_denormal(True)
@@ -56,16 +51,13 @@ class Request:
         any_length = {2: ROW_STEP * torch.export.Dim("rows")} if sample is None else {}
         sample = torch.zeros(1, 1, 8 * ROW_STEP, COLUMNS) if sample is None else sample
         onnx = exported(model, sample.float().cpu(), any_length, halved=True)
-        written = ModelCard(
-            task=self.task,
-            sha256=hashlib.sha256(onnx).hexdigest(),
-            photopeak_version=VERSION,
-            command=f"photopeak train {self.task} DATA --out MODELS {self.options}".strip(),
+        return save_with_card(
+            onnx,
+            self.out,
+            self.task,
+            self.options,
             seed=self.seed,
             recipe=run.recipe.model_dump(),
             data="The MIPs that the command was given.",
             **card,
         )
-        with refusing_unwritable(self.out):
-            save_model(onnx, written, self.out)
-        return written
