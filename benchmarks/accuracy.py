@@ -20,8 +20,9 @@ from photopeak.cohorts.lung.layouts import find_cases
 from photopeak.evaluation.figures import share, summary
 from photopeak.evaluation.lung.lesion_figures import MethodFigures, tlg_error
 from photopeak.evaluation.lung.lesion_report import write_lesion_report
-from photopeak.evaluation.lung.lesion_scores import Scoring, score_lesions
+from photopeak.evaluation.lung.lesion_scores import score_lesions
 from photopeak.evaluation.lung.organs import score_organs
+from photopeak.evaluation.lung.scoring import Scoring
 from photopeak.imaging.dicom.reading import read_dicom_study
 from photopeak.imaging.masks import components, distance_mm, grown
 from photopeak.imaging.nifti import read_nifti
@@ -144,7 +145,7 @@ def simulated(data, work, models):
         figures = MethodFigures(studies, method)
         print(method)
         for figure in (*figures.detection(), *figures.overlap(), *figures.tlg()):
-            print(f"  {figure.name}: {figure.shown}")
+            print(f"  {figure}")
         for kind, some in sorted(by_kind(studies, method, work / "test-set").items()):
             found = share("", "", [(patient, one.is_found) for patient, one, _ in some])
             overlap = summary("", "", [(patient, one.dice) for patient, one, _ in some])

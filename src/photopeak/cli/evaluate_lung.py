@@ -13,7 +13,7 @@ from photopeak.errors import RefusalError
 
 if TYPE_CHECKING:
     from photopeak.cohorts.lung.cases import LabelledCase
-    from photopeak.evaluation.lung.lesion_scores import Scoring
+    from photopeak.evaluation.lung.scoring import Scoring
 
 _Cohort = Annotated[
     Path, typer.Argument(help="DICOM with SEG or RTSTRUCT, or the autoPET or nnU-Net layout.")
@@ -44,7 +44,8 @@ def lesions(
     """Score the detection, outlines and TLG of lung lesions."""
     from photopeak.cohorts.lung.lesion_masks import MaskChoice
     from photopeak.evaluation.lung.lesion_report import write_lesion_report
-    from photopeak.evaluation.lung.lesion_scores import Scoring, score_lesions
+    from photopeak.evaluation.lung.lesion_scores import score_lesions
+    from photopeak.evaluation.lung.scoring import Scoring
 
     scoring = Scoring(models, masks, MaskChoice(tuple(label or ()), reference), all_lesions)
     cases, warnings = _cases("lesions", data, out, scoring, exclude or [], held_out)
@@ -70,8 +71,8 @@ def organs(
 ) -> None:
     """Score the outlines of the lungs, heart, aorta, liver and vertebrae."""
     from photopeak.cohorts.lung.lesion_masks import MaskChoice
-    from photopeak.evaluation.lung.lesion_scores import Scoring
     from photopeak.evaluation.lung.organs import score_organs, write_organ_report
+    from photopeak.evaluation.lung.scoring import Scoring
 
     scoring = Scoring(models, masks, MaskChoice(reference=reference))
     cases, warnings = _cases("organs", data, out, scoring, exclude or [], held_out)

@@ -1,22 +1,20 @@
-"""`photopeak evaluate lesions`: the report, its plots and its tables."""
+"""`photopeak evaluate lesions`: the report and its tables."""
 
 from collections.abc import Sequence
 from math import inf
 from pathlib import Path
 
-import numpy as np
-
 from photopeak.evaluation.figures import Figure, share
 from photopeak.evaluation.files import Csv
 from photopeak.evaluation.lung.gallery import LEGEND
 from photopeak.evaluation.lung.lesion_figures import FROC_RATES, SIZES_ML, MethodFigures
-from photopeak.evaluation.lung.lesion_scores import ScoredStudy, Scoring
+from photopeak.evaluation.lung.lesion_plots import froc_plot, tlg_plots
+from photopeak.evaluation.lung.lesion_scores import ScoredStudy
 from photopeak.evaluation.lung.outputs import GALLERY_SIZE, keyed, write_outputs
 from photopeak.evaluation.lung.reader_tables import pair_figures, reader_section
+from photopeak.evaluation.lung.scoring import Scoring
 from photopeak.models.store import versions_of
 from photopeak.reporting.document import Picture, Section, Table
-from photopeak.reporting.plots import new_axes, picture_of
-from photopeak.stats.agreement import BlandAltman
 
 _DETECTION = (
     "A lesion is found if any of it is marked, and a false lesion touches no reference lesion. "
@@ -51,9 +49,9 @@ def write_lesion_report(
     sections = [
         _cohort(studies, scoring, warnings),
         Section("Detection", [_DETECTION], detection_tables),
-        Section("FROC", [_FROC], [froc_table], _froc_plot(methods)),
+        Section("FROC", [_FROC], [froc_table], froc_plot(methods)),
         Section("Overlap", [_OVERLAP], [_side_by_side("", overlap)]),
-        Section("TLG", [_TLG], [_side_by_side("", tlg)], _tlg_plots(own)),
+        Section("TLG", [_TLG], [_side_by_side("", tlg)], tlg_plots(own)),
         reader_section(studies, scoring.subject),
         Section("The worst cases", [LEGEND], pictures=_gallery(studies)),
     ]
@@ -119,38 +117,6 @@ def _triage(studies: Sequence[ScoredStudy]) -> list[Figure]:
             [(patient, cleared) for patient, ill, cleared in calls if ill == (kind == "diseased")],
         )
         for kind in ("diseased", "negative")
-    ]
-
-
-def _froc_plot(methods: dict[str, MethodFigures]) -> list[Picture]:
-    if not next(iter(methods.values())).lesions:
-        return []
-    axes = new_axes("False marks a study", "Sensitivity", (5.6, 3.8))
-    for name, figures in methods.items():
-        axes.step(*figures.froc(), ".-", where="post", markevery=[-1], clip_on=False, label=name)
-    axes.set_xscale("symlog", linthresh=0.1)
-    axes.xaxis.set_major_formatter("{x:g}")
-    axes.set(xlim=(0, max(1, axes.get_xlim()[1])), ylim=(0, 1))
-    axes.legend(loc="lower right", frameon=False)
-    return [picture_of(axes, "FROC. A dot is where a method has no more marks.")]
-
-
-def _tlg_plots(figures: MethodFigures) -> list[Picture]:
-    if not figures.lesions:
-        return []
-    true, found = np.transpose([(one.tlg_g, one.found_tlg_g) for _, one in figures.lesions])
-    scatter = new_axes("Reference TLG, g", "TLG found, g")
-    ends = (0, 1.3 * max(true.max(), found.max(), 1))
-    scatter.plot(ends, ends, color="0.7", linewidth=1)
-    scatter.plot(true, found, ".", clip_on=False)
-    scatter.set(xscale="symlog", yscale="symlog", xlim=ends, ylim=ends)
-    differences = new_axes("Mean of the two, g", "Found minus reference, g")
-    differences.plot((true + found) / 2, found - true, ".")
-    for level, style in zip(vars(BlandAltman.of(found, true)).values(), "-::", strict=True):
-        differences.axhline(level, color="0.4", linestyle=style, linewidth=1)
-    return [
-        picture_of(scatter, "Each lesion's TLG"),
-        picture_of(differences, "Bland–Altman: the bias, and the 95% limits of agreement"),
     ]
 
 

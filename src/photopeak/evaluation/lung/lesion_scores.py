@@ -1,16 +1,15 @@
 """Scoring a cohort's lesions, one study at a time."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
 
 import numpy as np
 
 from photopeak.analysis import Analysis, analyse_study
-from photopeak.cohorts.lung.cases import REFERENCE, LabelledCase, each_checked
+from photopeak.cohorts.lung.cases import REFERENCE, LabelledCase
 from photopeak.cohorts.lung.lesion_masks import (
-    MaskChoice,
     in_the_lungs,
     lies_on_uptake,
     reader_masks,
@@ -19,6 +18,7 @@ from photopeak.errors import RefusalError
 from photopeak.evaluation.lung.gallery import lesion_picture
 from photopeak.evaluation.lung.matching import Marks, Match, highest, match, who_marked
 from photopeak.evaluation.lung.outside_masks import outside_mask
+from photopeak.evaluation.lung.scoring import OURS, THEIRS, Scoring, once_all_are_checked
 from photopeak.imaging.geometry import Array, Volume
 from photopeak.imaging.organs import is_lung
 from photopeak.imaging.resampling import resample, resample_labels
@@ -29,22 +29,7 @@ from photopeak.lung.organ_segmentation import segment_organs
 from photopeak.models.store import load_model, versions_of
 from photopeak.stats.agreement import dice
 
-OURS, THEIRS = "Photopeak", "The masks"
 PAPERS, BARE = "The paper's post-processing", f"SUV ≥ {BARE_SUV:g} in the lungs"
-
-
-@dataclass(frozen=True)
-class Scoring:
-    models: Path | None = None
-    masks: Path | None = None
-    """Another tool's, to score in place of Photopeak's."""
-    choice: MaskChoice = field(default_factory=MaskChoice)
-    all_lesions: bool = False
-    """Whether reference lesions outside the lungs count too."""
-
-    @property
-    def subject(self) -> str:
-        return THEIRS if self.masks else OURS
 
 
 @dataclass(frozen=True)
@@ -86,13 +71,7 @@ def score_lesions(
     # A damaged model must not pass for a thousand refused studies.
     for task in () if scoring.masks else set(versions_of(scoring.models)) - {"photopeak"}:
         load_model(task, scoring.models)
-    progress(f"Checking {len(cases)} cases")
-    each_checked(cases, check)
-    studies = []
-    for number, case in enumerate(cases, 1):
-        progress(f"Scoring case {number} of {len(cases)}")
-        studies.append(_scored(case, scoring))
-    return studies
+    return [_scored(case, scoring) for case in once_all_are_checked(cases, check, progress)]
 
 
 def _scored(case: LabelledCase, scoring: Scoring) -> ScoredStudy:

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from photopeak.cohorts.lung.cases import LabelledCase, each_checked
+from photopeak.cohorts.lung.cases import LabelledCase
 from photopeak.cohorts.lung.organ_masks import any_lung, organ_truth
 from photopeak.evaluation.figures import Figure, summary
 from photopeak.evaluation.lung.gallery import LEGEND, organ_picture
-from photopeak.evaluation.lung.lesion_scores import Scoring
 from photopeak.evaluation.lung.outputs import GALLERY_SIZE, keyed, write_outputs
 from photopeak.evaluation.lung.outside_masks import outside_mask
+from photopeak.evaluation.lung.scoring import Scoring, once_all_are_checked
 from photopeak.imaging.geometry import Array, Volume
 from photopeak.imaging.organs import Organ, is_lung
 from photopeak.lung.given_organs import read_organs
@@ -47,13 +47,8 @@ def score_organs(
         if scoring.masks:
             _found(case, ct, scoring)
 
-    progress(f"Checking {len(cases)} cases")
-    each_checked(cases, check)
-    scores: list[ScoredOrgan] = []
-    for number, case in enumerate(cases, 1):
-        progress(f"Scoring case {number} of {len(cases)}")
-        scores += _scored(case, scoring)
-    return scores
+    checked = once_all_are_checked(cases, check, progress)
+    return [score for case in checked for score in _scored(case, scoring)]
 
 
 def _found(case: LabelledCase, ct: Volume, scoring: Scoring) -> Array:
