@@ -9,15 +9,15 @@ from photopeak.imaging.resampling import resample
 from photopeak.simulation.fields import FWHM_PER_SIGMA, blurred
 from photopeak.simulation.scene import Mass
 
+_PET_FWHM_MM = 7.0
 
-def with_balls(
-    pet: Volume, ct: Volume, balls: Iterable[Mass], fwhm_mm: float = 7.0
-) -> tuple[Volume, Volume]:
+
+def with_balls(pet: Volume, ct: Volume, balls: Iterable[Mass]) -> tuple[Volume, Volume]:
     """Only each mass's centre, diameter, SUV, density and visibility count."""
     suv, hu = pet.array.astype(np.float32), ct.array.astype(np.float32)
     for ball in balls:
         for image, grid, value, share, blur_mm in (
-            (suv, pet.grid, ball.suv, 1.0, fwhm_mm / FWHM_PER_SIGMA),
+            (suv, pet.grid, ball.suv, 1.0, _PET_FWHM_MM / FWHM_PER_SIGMA),
             (hu, ct.grid, ball.hu, ball.visibility, 0.5),
         ):
             shape = _ball(ball, blur_mm)

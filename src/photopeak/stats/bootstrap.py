@@ -15,7 +15,6 @@ def bootstrap(
     statistic: Callable[[NDArray[np.intp]], float],
     patients: ArrayLike,
     resamples: int = RESAMPLES,
-    seed: int = 0,
 ) -> Estimate | None:
     """`patients` names each row's patient. `statistic` gets row numbers, and may return NaN.
 
@@ -25,7 +24,7 @@ def bootstrap(
     if not len(names):
         return None
     rows = np.arange(len(patient_of_row))
-    draws = patient_draws(len(names), resamples, seed)
+    draws = patient_draws(len(names), resamples)
     values = [statistic(np.repeat(rows, times[patient_of_row])) for times in draws]
     return percentile_interval(statistic(rows), values)
 

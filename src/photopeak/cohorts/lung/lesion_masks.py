@@ -21,7 +21,7 @@ LESION_NAME = re.compile(
 _NOT_A_LESION = re.compile(r"[cpi]tv|edema|(lungs?|body|liver)\W*(-|minus|sub)\W*gtv", re.I)
 _NAMELESS = re.compile(r"(segment(ation)?|label|roi|voi|mask|foreground|tissue)?[\W\d_]*", re.I)
 _ALL_NUMBERS = range(1, 2**16)
-_MOST_AIR_ML, _AIR_HU = 400, -600
+_MOST_AIR_ML, _AERATED_HU = 400, -600
 _LEAST_CONTRAST = 1.15
 
 
@@ -111,7 +111,7 @@ def _shares(files: Sequence[tuple[Outlines, Sequence[int]]], study: Study) -> Vo
         if not mask.array.any():
             continue
         drawn = mask.crop(mask.grid.box_of(mask.array))
-        air = resample_labels(study.ct, drawn.grid).array[drawn.array > 0] < _AIR_HU
+        air = resample_labels(study.ct, drawn.grid).array[drawn.array > 0] < _AERATED_HU
         if air.sum() * mask.grid.voxel_ml > _MOST_AIR_ML and air.mean() > 0.5:
             raise RefusalError(
                 f"{file.path.name} marks whole lungs.", "Give the lesions' number with --label."
