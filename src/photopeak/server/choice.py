@@ -6,8 +6,9 @@ from dataclasses import dataclass, field, replace
 
 from photopeak.errors import RefusalError
 from photopeak.imaging.dicom.reading import tracer_notes
-from photopeak.imaging.dicom.selection import Selection, group_studies
+from photopeak.imaging.dicom.selection import Selection
 from photopeak.imaging.dicom.series import Series
+from photopeak.imaging.dicom.studies import group_studies
 from photopeak.imaging.options import ReadOptions
 from photopeak.imaging.suv.inputs import Inputs
 from photopeak.imaging.suv.tracer import OtherTracerError, check_is_fdg

@@ -11,8 +11,9 @@ from photopeak.imaging.dicom.assembly import Assembly, assemble, rescaling
 from photopeak.imaging.dicom.files import Source, files_under
 from photopeak.imaging.dicom.frames import Frame
 from photopeak.imaging.dicom.header import Header, agreed_text, without_pydicom_warnings
-from photopeak.imaging.dicom.selection import Selection, choose_study
+from photopeak.imaging.dicom.selection import Selection
 from photopeak.imaging.dicom.series import Series, group_series
+from photopeak.imaging.dicom.studies import choose_study
 from photopeak.imaging.geometry import Volume
 from photopeak.imaging.options import ReadOptions
 from photopeak.imaging.plausibility import check_is_hu, check_is_suv

@@ -1,11 +1,10 @@
-"""Choosing the study, its PET and its CT, with a reason for every series passed over."""
+"""Choosing a study's PET and its CT, with a reason for every series passed over."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
 from photopeak.errors import RefusalError
-from photopeak.imaging.dicom.archive import filed_apart
 from photopeak.imaging.dicom.series import Series
 from photopeak.imaging.dicom.suitability import (
     OTHER_PATIENT,
@@ -25,7 +24,7 @@ from photopeak.imaging.options import ReadOptions
 
 _RULE_TAGS = ("SeriesDescription", "ReconstructionMethod", "ConvolutionKernel")
 _OPTION = {"PT": "--pet-series", "CT": "--ct-series"}
-_NAME = {"PT": "PET", "CT": "CT"}
+MODALITY_NAMES = {"PT": "PET", "CT": "CT"}
 
 Preference = tuple[Callable[[Series], float], float, str]
 """A score, how far under the best it may be, and what to say of a series that is further."""
@@ -91,7 +90,7 @@ class Selection:
     def _usable(
         self, modality: str, wanted: str | None, problem_of: Callable[[Series], str]
     ) -> list[Series]:
-        name, option = _NAME[modality], _OPTION[modality]
+        name, option = MODALITY_NAMES[modality], _OPTION[modality]
         found = [one for one in self.series if one.modality == modality]
         if not found:
             raise MissingSeriesError(
@@ -133,50 +132,9 @@ class Selection:
                 for one in candidates
             )
             raise RefusalError(
-                f"{len(candidates)} {_NAME[modality]} series are equally suitable.",
+                f"{len(candidates)} {MODALITY_NAMES[modality]} series are equally suitable.",
                 f"Choose one: {'; '.join(choices)}.",
             )
         if candidates[0].damage:
             raise candidates[0].damage[0]
         return candidates[0]
-
-
-def group_studies(series: list[Series]) -> dict[str, list[Series]]:
-    """By study UID, oldest first."""
-    studies: dict[str, list[Series]] = {}
-    for one in sorted(series, key=lambda s: (s.text("StudyDate"), s.text("StudyInstanceUID"))):
-        studies.setdefault(one.text("StudyInstanceUID"), []).append(one)
-    scans_of = {
-        uid: [
-            (s.modality, s.text("PatientID"), space_of(s)) for s in members if s.modality in _NAME
-        ]
-        for uid, members in studies.items()
-    }
-    for ct_uid, pet_uid in filed_apart(scans_of).items():
-        studies[pet_uid].extend(studies.pop(ct_uid))
-    return studies
-
-
-def choose_study(series: list[Series], options: ReadOptions) -> Selection:
-    studies = group_studies(series)
-    scans = {
-        uid: f"--study {number} for {describe_study(members)}"
-        for number, (uid, members) in enumerate(studies.items(), 1)
-        if options.study in (uid, str(number))
-        or (options.study is None and any(one.modality in _NAME for one in members))
-    }
-    if len(scans) > 1:
-        raise RefusalError(
-            f"There are {len(scans)} studies here.", f"Choose one: {'; '.join(scans.values())}."
-        )
-    if not scans and options.study is not None:
-        raise RefusalError(
-            f"There is no study {options.study} here.", "`photopeak inspect` lists the studies."
-        )
-    return Selection(studies[next(iter(scans))] if scans else series, options)
-
-
-def describe_study(series: list[Series]) -> str:
-    labels = (series[0].text(key) for key in ("StudyDate", "StudyDescription"))
-    modalities = "/".join(sorted({one.modality for one in series}))
-    return " ".join(filter(None, (*labels, modalities, f"({series[0].text('StudyInstanceUID')})")))

@@ -5,8 +5,9 @@ from pathlib import Path
 
 from photopeak.errors import RefusalError
 from photopeak.imaging.dicom.reading import pet_conversion, series_under, tracer_notes
-from photopeak.imaging.dicom.selection import Selection, describe_study, group_studies
+from photopeak.imaging.dicom.selection import Selection
 from photopeak.imaging.dicom.series import Series
+from photopeak.imaging.dicom.studies import describe_study, group_studies
 from photopeak.imaging.options import ReadOptions
 from photopeak.imaging.study import SuvDerivation
 
