@@ -12,6 +12,7 @@ from photopeak.lung.records import Burden, Lesion, References, ReviewFocus
 from photopeak.lung.settings import Delineation, LesionSettings
 from photopeak.records import Record
 
+Triage = Literal["lesions", "review", "no_findings"]
 NO_FINDINGS = (
     "No FDG-avid lung lesion detected; nodes, non-avid nodules and other organs not assessed"
 )
@@ -42,7 +43,7 @@ class Result(Record):
 
     @computed_field  # type: ignore[prop-decorator]
     @property
-    def triage(self) -> Literal["lesions", "review", "no_findings"]:
+    def triage(self) -> Triage:
         if self.lesions:
             return "lesions"
         is_doubtful = self.review_foci or self.cautions or self.identity_alerts

@@ -3,7 +3,6 @@
 import multiprocessing
 import os
 import signal
-import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
@@ -11,10 +10,10 @@ from concurrent.futures.process import BrokenProcessPool
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from itertools import islice
-from multiprocessing.connection import wait as wait_for_end
 from typing import Any, Protocol, TypeVar
 
 from photopeak.errors import RefusalError
+from photopeak.processes import end_with_parent
 
 _Task = TypeVar("_Task")
 _Answer = TypeVar("_Answer")
@@ -83,14 +82,7 @@ def _prepare_worker(threads: int) -> None:
     # Before NumPy and the networks' runtime load, and read these.
     os.environ.update(dict.fromkeys(_THREAD_LIMITS, str(threads)))
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    threading.Thread(target=_end_with_parent, daemon=True).start()
-
-
-def _end_with_parent() -> None:
-    parent = multiprocessing.parent_process()
-    assert parent is not None
-    wait_for_end([parent.sentinel])
-    os._exit(1)
+    end_with_parent()
 
 
 def _wait_for_file(path: str) -> None:

@@ -85,7 +85,8 @@ def _cases(
     task: str, data: Path, out: Path, scoring: "Scoring", excluded: list[str], held_out: bool
 ) -> "tuple[list[LabelledCase], list[str]]":
     from photopeak.cohorts.lung.layouts import find_cases
-    from photopeak.evaluation.lung.outputs import check_destination, trained_on
+    from photopeak.evaluation.files import check_destination
+    from photopeak.evaluation.lung.outputs import trained_on
 
     check_destination(out, task)
     cases = find_cases(data, task, excluded)

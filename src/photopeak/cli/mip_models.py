@@ -113,9 +113,11 @@ def evaluate_identity(
     """Score the estimates and the alert against recorded sex, age and weight."""
     if experiment:
         require_train_extra()
+    from photopeak.evaluation.files import check_destination
     from photopeak.evaluation.mips.identity import angles_of
     from photopeak.evaluation.mips.identity_report import evaluate_identity as run
 
+    check_destination(out, "identity")
     cohort, sections = _cohort(data, angles_of(models), out, models), []
     if experiment:
         from photopeak.training.mips.experiments import run_experiments
@@ -130,8 +132,10 @@ def evaluate_identity(
 @evaluate.app.command("triage")
 def evaluate_triage(data: TableOrArchive, out: ReportOut, models: Models = None) -> None:
     """Score the second reader against the diagnoses."""
+    from photopeak.evaluation.files import check_destination
     from photopeak.evaluation.mips.triage import evaluate_triage as run
 
+    check_destination(out, "triage")
     evaluate.print_figures(run(_cohort(data, [0.0], out, models), out, models), out)
 
 

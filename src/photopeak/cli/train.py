@@ -58,6 +58,8 @@ def train(
     options += [word for setting in changes for word in ("--set", setting)]
     options += [word for case in excluded for word in ("--exclude", case)]
     options += [word for name in label or () for word in ("--label", name)]
+    options += ["--reference", reference] if reference else []
+    options += ["--trust-empty-masks"] if trust_empty_masks else []
     options += ["--start-from", "EARLIER"] if start_from else []
     request = Request(
         task,

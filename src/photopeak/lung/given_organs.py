@@ -20,9 +20,9 @@ _SCHEMES: dict[str, tuple[Iterable[int], ...]] = {
 }
 
 
-def given_organs(labels: Volume, ct: Volume, source: str = "--organs") -> tuple[Volume, str]:
-    organs, numbering = read_organs(labels, ct, source)
-    check_lungs(organs, is_lung(organs), ct, source)
+def given_organs(labels: Volume, ct: Volume) -> tuple[Volume, str]:
+    organs, numbering = read_organs(labels, ct, "--organs")
+    check_lungs(organs, is_lung(organs), ct, "--organs")
     return ct.with_array(organs), numbering
 
 

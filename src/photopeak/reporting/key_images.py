@@ -18,13 +18,13 @@ from photopeak.imaging.study import Study
 from photopeak.reporting import review_wording, views
 from photopeak.reporting.mip import BLACK_AT_SUV
 from photopeak.reporting.pictures import windowed
+from photopeak.reporting.views import top_suv_for
 from photopeak.review.reviewed import Finding, Reviewed
 
 _WIDTH, _TILE = 1200, 400
 _MIP_SIZE = (600, 760)
 _MIP_PIXEL_MM = 3.0
 _TEXT_PIXELS, _LINE_PIXELS, _LINE_LETTERS = 18, 26, 116
-_TOP_SUV_RANGE = (5.0, 15.0)
 _WHITE, _GREY, _RED, _AMBER = "#ffffff", "#aab2bd", "#e0352b", "#f0a020"
 _FOOTER = "Photopeak. Research software, not a medical device."
 
@@ -45,7 +45,7 @@ def key_images(study: Study, reviewed: Reviewed, labels: Volume) -> list[Image.I
     scale = (f"MIP from the front and from the left; black at SUV {BLACK_AT_SUV:g}.", _GREY)
     pictures = [_captioned(heading, _mips(study.pet, findings), [scale, footer])]
     for finding in findings:
-        top_suv = float(np.clip(np.ceil(finding.measured.suv_max), *_TOP_SUV_RANGE))
+        top_suv = top_suv_for(finding.measured.suv_max)
         outline = labels.with_array(labels.array == finding.id)
         planes = _planes(study, outline, np.array(finding.measured.peak_lps_mm), top_suv)
         heading = [(review_wording.finding_line(finding), _WHITE), *alerts]

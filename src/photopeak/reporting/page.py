@@ -12,7 +12,6 @@ from photopeak.lung.settings import Delineation
 from photopeak.reporting import identity, mip, views, wording
 from photopeak.reporting.templating import render
 
-_TOP_SUV_RANGE = (5.0, 15.0)
 _OVERVIEW_TOP_SUV = 7.0
 
 
@@ -28,7 +27,7 @@ def report_html(analysis: Analysis) -> str:
 
     def views_of(finding: Lesion) -> views.Views:
         outline = analysis.labels.with_array(analysis.labels.array == finding.id)
-        top_suv = float(np.clip(np.ceil(finding.suv_max), *_TOP_SUV_RANGE))
+        top_suv = views.top_suv_for(finding.suv_max)
         return views.views_through(study, outline, np.array(finding.peak_lps_mm), centre, top_suv)
 
     with ThreadPoolExecutor(1) as aside:

@@ -1,4 +1,4 @@
-"""The templates of every page that is written to a file. All values in them are escaped."""
+"""The templates of every page. All values in them are escaped."""
 
 from functools import cache
 
@@ -6,13 +6,13 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 
 def render(template: str, /, **values: object) -> str:
-    return _environment().get_template(template).render(values)
+    return environment_of("photopeak.reporting").get_template(template).render(values)
 
 
 @cache
-def _environment() -> Environment:
+def environment_of(package: str) -> Environment:
     environment = Environment(
-        loader=PackageLoader("photopeak.reporting"),
+        loader=PackageLoader(package),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,

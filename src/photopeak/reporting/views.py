@@ -42,6 +42,11 @@ class Views:
     """For each plane, how far across and down the point lies."""
 
 
+def top_suv_for(suv_max: float) -> float:
+    """The top of a finding's colour scale."""
+    return float(np.clip(np.ceil(suv_max), 5, 15))
+
+
 def views_through(
     study: Study, outline: Volume, point_mm: Array, chest_centre_mm: Array, top_suv: float
 ) -> Views:

@@ -6,10 +6,8 @@ from pydantic import computed_field
 
 from photopeak.lung.records import Lesion, ReviewFocus
 from photopeak.records import Record
-from photopeak.results import Result
+from photopeak.results import Result, Triage
 from photopeak.review.records import Decision, Mark, Review, Site, Threshold, Verdict
-
-Triage = Literal["lesions", "review", "no_findings"]
 
 
 class Finding(Record):

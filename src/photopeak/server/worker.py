@@ -1,9 +1,7 @@
 """A second process that keeps the models loaded, and whose death costs only the job in hand."""
 
 import multiprocessing
-import os
 import signal
-import threading
 from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Connection
@@ -12,6 +10,7 @@ from pathlib import Path
 from typing import ParamSpec, TypeVar
 
 from photopeak.errors import RefusalError
+from photopeak.processes import end_with_parent
 from photopeak.server.jobs import warm_up
 from photopeak.server.logs import configure_logs, log
 
@@ -74,7 +73,7 @@ class Worker:
 
 def _serve(connection: Connection, models: Path | None) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The server decides when to stop.
-    threading.Thread(target=_end_with_parent, daemon=True).start()
+    end_with_parent()
     configure_logs()
     with suppress(RefusalError):  # Each study will report it.
         warm_up(models)
@@ -89,10 +88,3 @@ def _serve(connection: Connection, models: Path | None) -> None:
                 log.exception("A job failed.")
                 answer = JobError(f"{type(error).__name__}: {error}")
             connection.send(answer)
-
-
-def _end_with_parent() -> None:
-    parent = multiprocessing.parent_process()
-    assert parent is not None
-    parent.join()
-    os._exit(1)

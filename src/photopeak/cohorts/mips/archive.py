@@ -36,15 +36,20 @@ def read_mip_cohort(
     if data.is_file() and data.suffix.lower() != ".zip" and data.name.upper() != "DICOMDIR":
         return read_mip_table(data)
     progress("Finding the studies")
-    studies, cases, left_out = find_studies(data), {}, []
+    studies, left_out = find_studies(data), []
+    cases: dict[str, MipCase] = {}
     landmarks = load_model("landmarks", models)
     for number, study in enumerate(studies, 1):
         progress(f"Projecting study {number} of {len(studies)}")
         patient = study.patient_id or study.uid
         try:
-            if patient in cases:
+            # Only a scan of the whole trunk has a weight. Until one comes, any scan stands in.
+            if patient in cases and cases[patient].physical_weight_kg:
                 raise RefusalError("An earlier scan of this patient is used.", "")
-            cases[patient] = _case(study, patient, angles_degrees, cache, landmarks)
+            case = _case(study, patient, angles_degrees, cache, landmarks)
+            if earlier := cases.get(patient):
+                left_out.append((earlier.id, "It shows too little, and a later scan is used."))
+            cases[patient] = case
         except RefusalError as refusal:
             left_out.append((shown_name(study.uid or str(study.files)), refusal.cause))
     if not cases:

@@ -1,39 +1,18 @@
 """What the evaluations of lesions and of organs both write."""
 
-import json
-import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from math import isfinite
 from pathlib import Path
 from typing import Any
 
 from photopeak.cohorts.lung.cases import LabelledCase
-from photopeak.errors import RefusalError, refusing_unwritable
 from photopeak.evaluation.estimates import as_json
 from photopeak.evaluation.figures import Figure
-from photopeak.evaluation.files import METRICS, REPORT, Csv, write_evaluation
+from photopeak.evaluation.files import Csv, write_evaluation
 from photopeak.models.store import read_card
 from photopeak.reporting.document import Section
 
 GALLERY_SIZE = 10
-
-
-def check_destination(out: Path, task: str) -> None:
-    """Before hours of work: it must be writable, and hold nothing of another kind to replace."""
-    names = (REPORT, METRICS, "lesions.csv", "studies.csv", "organs.csv")
-    with refusing_unwritable(out):
-        nearest = next(path for path in (out, *out.absolute().parents) if path.exists())
-        tempfile.TemporaryFile(dir=nearest).close()
-        present = [name for name in names if (out / name).exists()]
-    try:
-        is_ours = json.loads((out / METRICS).read_bytes())["task"] == task
-    except (OSError, ValueError, KeyError, TypeError):
-        is_ours = False
-    if present and not is_ours:
-        raise RefusalError(
-            f"{out} holds a {present[0]} that is not from `evaluate {task}`.",
-            "Choose another --out.",
-        )
 
 
 def trained_on(cases: Sequence[LabelledCase], task: str, models: Path | None) -> list[str]:
@@ -57,8 +36,7 @@ def write_outputs(
         name: (header, [list(map(_cell, row)) for row in rows])
         for name, (header, rows) in tables.items()
     }
-    labelled = {"format_version": 1, "task": task, **metrics}
-    write_evaluation(out, f"Evaluation of {task}", sections, rounded, labelled)
+    write_evaluation(out, task, f"Evaluation of {task}", sections, rounded, metrics)
 
 
 def _cell(value: object) -> object:

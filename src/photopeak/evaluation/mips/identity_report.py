@@ -17,7 +17,13 @@ from photopeak.evaluation.mips.identity import (
     outcomes_of,
     pairs_of,
 )
-from photopeak.evaluation.mips.outputs import GALLERY_SIZE, cohort_section, mip_picture, table_of
+from photopeak.evaluation.mips.outputs import (
+    GALLERY_SIZE,
+    cohort_section,
+    metrics_of,
+    mip_picture,
+    table_of,
+)
 from photopeak.imaging.geometry import Array
 from photopeak.models.store import load_model
 from photopeak.reporting.document import Picture, Section, Table
@@ -66,8 +72,9 @@ def evaluate_identity(
         *experiments,
     ]
     tables = {"predictions.csv": (_COLUMNS, map(_row, outcomes))}
-    write_evaluation(out, "Identity evaluation", sections, tables)
-    return [figure for figure in (*accuracy[0], *alerts) if figure.patients]
+    figures = [figure for figure in (*accuracy[0], *alerts) if figure.patients]
+    write_evaluation(out, "identity", "Identity evaluation", sections, tables, metrics_of(figures))
+    return figures
 
 
 def _row(outcome: Outcome) -> Sequence[object]:

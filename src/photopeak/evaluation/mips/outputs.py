@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from photopeak.cohorts.mips.cases import MipCohort
+from photopeak.evaluation.estimates import as_json
 from photopeak.evaluation.figures import Figure
 from photopeak.imaging.geometry import Array
 from photopeak.imaging.mips import CEILING
@@ -12,6 +13,10 @@ from photopeak.reporting.document import Picture, Section, Table
 from photopeak.reporting.pictures import data_uri, windowed
 
 GALLERY_SIZE = 12
+
+
+def metrics_of(figures: Sequence[Figure]) -> dict[str, object]:
+    return {figure.name: as_json(figure.estimate) for figure in figures}
 
 
 def table_of(figures: Sequence[Figure]) -> Table:

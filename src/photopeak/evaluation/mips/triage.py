@@ -7,7 +7,13 @@ from photopeak.cohorts.mips.cases import MipCase, MipCohort
 from photopeak.evaluation.figures import Figure
 from photopeak.evaluation.files import write_evaluation
 from photopeak.evaluation.mips.figures import patient_share
-from photopeak.evaluation.mips.outputs import GALLERY_SIZE, cohort_section, mip_picture, table_of
+from photopeak.evaluation.mips.outputs import (
+    GALLERY_SIZE,
+    cohort_section,
+    metrics_of,
+    mip_picture,
+    table_of,
+)
 from photopeak.lung.second_reader import read_mip
 from photopeak.models.store import Model, load_model
 from photopeak.reporting.document import Picture, Section
@@ -49,7 +55,9 @@ def evaluate_triage(cohort: MipCohort, out: Path, models: Path | None) -> list[F
     ]
     rows = [(call.case.id, call.is_flagged, round(call.score, 4)) for call in calls]
     tables = {"predictions.csv": (("id", "flagged", "score"), rows)}
-    write_evaluation(out, "Second reader evaluation", sections, tables)
+    write_evaluation(
+        out, "triage", "Second reader evaluation", sections, tables, metrics_of(figures)
+    )
     return figures
 
 

@@ -2,22 +2,16 @@
 
 from fastapi import APIRouter, Request
 from fastapi.responses import HTMLResponse
-from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from photopeak.parathyroid.cautions import CONTEXTS
 from photopeak.parathyroid.labs import CALCIUM, PTH
+from photopeak.reporting.templating import environment_of
 from photopeak.server.fields import LABELS
 from photopeak.server.web.guard import csrf_token
 from photopeak.version import VERSION
 
 router = APIRouter()
-_templates = Environment(
-    loader=PackageLoader("photopeak.server.web"),
-    autoescape=True,
-    undefined=StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
+_templates = environment_of("photopeak.server.web")
 
 
 def page(request: Request, template: str, status: int = 200, **values: object) -> HTMLResponse:
