@@ -1,9 +1,12 @@
 """The pipeline: a study in, a result out."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
+
+from threadpoolctl import threadpool_limits
 
 from photopeak.errors import RefusalError
 from photopeak.identity.check import evidence_in_scan, judge
@@ -41,6 +44,14 @@ class Analysis:
     search: Search
 
 
+@contextmanager
+def _one_blas_thread() -> Iterator[None]:
+    """After each product, more would keep spinning on the cores that the networks need."""
+    with threadpool_limits(1, "blas"):
+        yield
+
+
+@_one_blas_thread()
 def analyse_study(
     study: Study,
     settings: LesionSettings = LesionSettings(),

@@ -1,5 +1,7 @@
 """Calibration, verdicts and headers, with no network."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -58,6 +60,12 @@ def test_an_unclear_image_neither_confirms_nor_alerts():
     for recorded in "MF":
         sex = judge(evidence(np.log(0.8 / 0.2)), Recorded(recorded, 60, 80)).sex
         assert (sex.verdict, sex.estimate, sex.probability) == ("undetermined", "M", 0.8)
+
+
+def test_a_scan_that_ends_at_the_groin_can_confirm_a_sex_but_not_question_it():
+    short = replace(evidence(), ends_at_groin=True)
+    verdicts = [judge(short, Recorded(sex, 60, 80)).sex.verdict for sex in "MF"]
+    assert verdicts == ["consistent", "undetermined"]
 
 
 def test_pounds_typed_as_kilograms_put_the_suvs_in_doubt_by_that_factor():

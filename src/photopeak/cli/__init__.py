@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import sys
 from typing import Annotated
 
@@ -47,6 +48,7 @@ def main() -> None:
     # Imports and headers make many objects and little garbage: collecting took a tenth of a run.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Our products are too small to share out.
     try:
         app(prog_name="photopeak")
     except RefusalError as refusal:

@@ -10,7 +10,14 @@ from photopeak.identity.calibration import Calibration, IdentitySettings
 from photopeak.identity.inputs import ATTRIBUTES, framed, kilograms_of, voted
 from photopeak.identity.landmarks import Trunk, find_trunk
 from photopeak.identity.records import Check, Identity, RangeCheck, SexCheck, WeightCheck
-from photopeak.identity.verdicts import Recorded, judge_age, judge_sex, judge_weight, obstacle
+from photopeak.identity.verdicts import (
+    Recorded,
+    ends_at_groin,
+    judge_age,
+    judge_sex,
+    judge_weight,
+    obstacle,
+)
 from photopeak.identity.weight import INTERVAL_RATIO, physical_weight_kg
 from photopeak.imaging.geometry import Array, Volume
 from photopeak.imaging.mips import Mip, frontal_mip, turned_mips
@@ -31,6 +38,7 @@ class Evidence:
     """[view, attribute]"""
     calibration: Calibration = _UNCALIBRATED
     physical_weight_kg: float | None = None
+    ends_at_groin: bool = False
 
     @classmethod
     def blocked(cls, reason: str) -> "Evidence":
@@ -64,7 +72,8 @@ def evidence_in_mips(
     views = framed([frontal, *turned(settings.angles_degrees[1:])], trunk, settings.framing)
     calibration = settings.calibration if fold is None else settings.fold_calibrations[fold]
     weight_kg = None if calibration.weight or obstacles["weight"] else weigh(trunk)
-    return Evidence(obstacles, _outputs(model, views, fold), calibration, weight_kg)
+    outputs = _outputs(model, views, fold)
+    return Evidence(obstacles, outputs, calibration, weight_kg, ends_at_groin(frontal, trunk))
 
 
 def _outputs(model: Model, views: Array, fold: int | None) -> Array:
@@ -85,7 +94,7 @@ def judge(evidence: Evidence, recorded: Recorded, headers: Check = _NO_HEADERS) 
     age = RangeCheck(verdict="undetermined", reason=why("age"), recorded=recorded.age_years)
     weight = WeightCheck(verdict="undetermined", reason=why("weight"), recorded=recorded.weight_kg)
     if calibration.sex and not obstacles["sex"]:
-        sex = judge_sex(recorded.sex, outputs[0], calibration.sex)
+        sex = judge_sex(recorded.sex, outputs[0], calibration.sex, not evidence.ends_at_groin)
     if calibration.age and not obstacles["age"]:
         age = judge_age(recorded, outputs[1], calibration.age)
     if calibration.weight and not obstacles["weight"]:

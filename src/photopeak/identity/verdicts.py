@@ -14,6 +14,7 @@ from photopeak.imaging.study import StudyInfo
 ADULT_YEARS = (18, 110)
 NOT_A_BODY = "The image shows no trunk that can be recognised."
 _SHORTEST_ADULT_TRUNK_MM = 440
+_BELOW_GROIN = 1.13
 _LEVELS_NEEDED = {
     "sex": (0.25, 1.03, "the middle of the chest to below the pelvis"),
     "age": (0.1, 0.95, "the top of the chest to the pelvis"),
@@ -54,7 +55,14 @@ def obstacle(attribute: str, mip: Mip, trunk: Trunk | None) -> str:
     return ""
 
 
-def judge_sex(recorded: str, output: float, calibration: SexCalibration) -> SexCheck:
+def ends_at_groin(mip: Mip, trunk: Trunk) -> bool:
+    """Such a scan gets a sex, but is confidently wrong too often to raise an alert."""
+    return bool(trunk.levels_of(mip.body_rows[-1]) < _BELOW_GROIN)
+
+
+def judge_sex(
+    recorded: str, output: float, calibration: SexCalibration, may_alert: bool
+) -> SexCheck:
     of_male = calibration.probability_of_male(output)
     probability = max(of_male, 1 - of_male)
     check = SexCheck(
@@ -69,6 +77,8 @@ def judge_sex(recorded: str, output: float, calibration: SexCalibration) -> SexC
         return check.undetermined("The image is not clear enough either way.")
     if check.estimate == recorded:
         return check
+    if not may_alert:
+        return check.undetermined("The scan ends too near the pelvis to question the record.")
     return check.mismatch(
         f"The recorded sex is {recorded}, and the images look more like those of patients "
         f"recorded as {check.estimate}."
