@@ -6,8 +6,9 @@ from photopeak.lung.records import Burden, Lesion, References, ReviewFocus
 from photopeak.lung.settings import Delineation, LesionSettings
 from photopeak.results import Result
 
+SEX_ALERT = "The recorded sex is F, and the images look more like those of patients recorded as M."
 WRONG_SEX = Identity(
-    sex=SexCheck(verdict="mismatch", reason="Recorded as female, but looks male.", recorded="F"),
+    sex=SexCheck(verdict="mismatch", reason=SEX_ALERT, recorded="F"),
     age=RangeCheck(verdict="undetermined", recorded=None),
     weight=WeightCheck(verdict="undetermined", recorded=None),
     headers=Check(verdict="consistent"),

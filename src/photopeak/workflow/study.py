@@ -53,7 +53,7 @@ def analyze(
             "Give the study's folder or zip and --out, or leave out --dicom.",
         )
     site_models = None if models is None else Path(models)
-    start_loading(("organs", "lesions", "triage", "landmarks"), site_models)
+    start_loading(("organs", "lesions", "triage", "landmarks", "identity"), site_models)
     progress("Reading the study")
     study = _read_study(path, pet, ct, options)
     if out is not None:

@@ -116,7 +116,7 @@ def test_no_lesion_gives_a_report_that_says_so(tmp_path):
 def test_an_alert_forbids_that(tmp_path):
     export(tmp_path, *phantom_images(), examples.result(identity=examples.WRONG_SEX))
     text = " ".join(reading_back.texts(tmp_path / "sr.dcm"))
-    assert "looks male" in text
+    assert "patients recorded as M" in text
     assert NO_FINDINGS not in text
 
 

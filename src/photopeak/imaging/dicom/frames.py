@@ -23,6 +23,7 @@ _MODALITIES = {
     uid.LegacyConvertedEnhancedPETImageStorage: "PT",
 }
 _META_START = 132
+_SMALL_BYTES = 600_000
 # Vendors' private groups are most of a header. These four tags are all that SUV needs of them.
 _PRIVATE_TAGS_KEPT = {Tag(tag) for tag in (0x0009100D, 0x00711022, 0x70531000, 0x70531009)}
 
@@ -45,8 +46,12 @@ def read_frames(file: File) -> list[Frame]:
         with file.open() as stream:
             if not is_dicom(file, stream):
                 return []
-            dataset = dcmread(stream, stop_before_pixels=True, force=True)
-            return _frames_of(file, dataset, stream)
+            # pydicom asks for its position at each element, which on a file is a system call.
+            start = stream.read(_SMALL_BYTES)
+            content = io.BytesIO(start) if len(start) < _SMALL_BYTES else stream
+            content.seek(0)
+            dataset = dcmread(content, stop_before_pixels=True, force=True)
+            return _frames_of(file, dataset, content)
     except RefusalError:
         raise
     except PermissionError:
