@@ -45,7 +45,8 @@ def serve(
     """Receive studies as the DICOM node PHOTOPEAK, analyse them, and serve the worklist."""
     if not all(map(find_spec, ("fastapi", "pynetdicom", "python_multipart", "uvicorn"))):
         raise RefusalError(
-            "The server's libraries are not installed.", "Run: pip install 'photopeak[server]'"
+            "The server's libraries are not installed.",
+            'In the checkout, run: pip install ".[server]"',
         )
     from photopeak.server.settings import FILE_NAME, load_settings
 
