@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 from pathlib import Path
 
 
@@ -15,6 +16,11 @@ class RefusalError(Exception):
 
     def __str__(self) -> str:
         return f"{self.cause} {self.remedy}"
+
+
+def require_extra(extra: str, modules: tuple[str, ...], cause: str) -> None:
+    if not all(map(find_spec, modules)):
+        raise RefusalError(cause, f'In the checkout, run: pip install ".[{extra}]"')
 
 
 def shown_name(path: Path | str) -> str:

@@ -12,7 +12,7 @@ from functools import partial
 from itertools import islice
 from typing import Any, Protocol, TypeVar
 
-from photopeak.errors import RefusalError
+from photopeak.errors import RefusalError, require_extra
 from photopeak.processes import end_with_parent
 
 _Task = TypeVar("_Task")
@@ -98,13 +98,9 @@ class _Cluster:
     """Dask itself gives a dead worker's task to another."""
 
     def __init__(self, scheduler: str, stack: ExitStack) -> None:
-        try:
-            import distributed
-        except ImportError:
-            raise RefusalError(
-                "--scheduler needs the `cluster` extra.",
-                'In the checkout, run: pip install ".[cluster]"',
-            ) from None
+        require_extra("cluster", ("distributed",), "--scheduler needs the `cluster` extra.")
+        import distributed
+
         self._dask: Any = distributed
         place = {"scheduler_file" if scheduler.endswith(".json") else "address": scheduler}
         try:

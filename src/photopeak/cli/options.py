@@ -3,13 +3,12 @@
 import inspect
 from collections.abc import Callable, Mapping
 from functools import wraps
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from photopeak.errors import RefusalError
+from photopeak.errors import require_extra
 from photopeak.imaging.options import ReadOptions, option_name
 from photopeak.lung.settings import Delineation
 
@@ -42,10 +41,9 @@ _Command = Callable[..., None]
 
 
 def require_train_extra() -> None:
-    if not all(map(find_spec, ("torch", "onnxscript", "safetensors"))):
-        raise RefusalError(
-            "Training needs the `train` extra.", 'In the checkout, run: pip install ".[train]"'
-        )
+    require_extra(
+        "train", ("torch", "onnxscript", "safetensors"), "Training needs the `train` extra."
+    )
 
 
 def with_read_options(offered: Mapping[str, tuple[type, str]]) -> Callable[[_Command], _Command]:

@@ -2,14 +2,13 @@
 
 import sys
 from contextlib import suppress
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from photopeak.cli.options import Models
-from photopeak.errors import RefusalError
+from photopeak.errors import RefusalError, require_extra
 
 if TYPE_CHECKING:
     from photopeak.server.store import Store
@@ -43,11 +42,8 @@ def serve(
     models: Models = None,
 ) -> None:
     """Receive studies as the DICOM node PHOTOPEAK, analyse them, and serve the worklist."""
-    if not all(map(find_spec, ("fastapi", "pynetdicom", "python_multipart", "uvicorn"))):
-        raise RefusalError(
-            "The server's libraries are not installed.",
-            'In the checkout, run: pip install ".[server]"',
-        )
+    libraries = ("fastapi", "pynetdicom", "python_multipart", "uvicorn")
+    require_extra("server", libraries, "The server's libraries are not installed.")
     from photopeak.server.settings import FILE_NAME, load_settings
 
     settings = load_settings(

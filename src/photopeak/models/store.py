@@ -16,7 +16,7 @@ from photopeak.models.runtime import Network, compile_network
 from photopeak.version import VERSION
 
 BUNDLED = Path(__file__).with_name("weights")
-_TASKS = ("organs", "lesions", "triage", "landmarks", "identity")
+TASKS = ("organs", "lesions", "triage", "landmarks", "identity")
 _COMPILER = ThreadPoolExecutor(1)
 
 _Settings = TypeVar("_Settings", bound=BaseModel)
@@ -57,7 +57,7 @@ def read_card(task: str, folder: Path | None = None) -> ModelCard:
 
 
 def versions_of(folder: Path | None) -> dict[str, str]:
-    return {"photopeak": VERSION} | {task: read_card(task, folder).version for task in _TASKS}
+    return {"photopeak": VERSION} | {task: read_card(task, folder).version for task in TASKS}
 
 
 def save_model(onnx: bytes, card: ModelCard, folder: Path) -> None:

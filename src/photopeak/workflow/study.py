@@ -14,7 +14,7 @@ from photopeak.imaging.study import Study
 from photopeak.lung.inputs import working_ct
 from photopeak.lung.organ_segmentation import organs_on, segment_organs
 from photopeak.lung.settings import Delineation, LesionSettings
-from photopeak.models.store import load_model, start_loading
+from photopeak.models.store import TASKS, load_model, start_loading
 from photopeak.results import Result
 from photopeak.workflow.outputs import (
     check_holds_no_other_study,
@@ -53,7 +53,7 @@ def analyze(
             "Give the study's folder or zip and --out, or leave out --dicom.",
         )
     site_models = None if models is None else Path(models)
-    start_loading(("organs", "lesions", "triage", "landmarks", "identity"), site_models)
+    start_loading(TASKS, site_models)
     progress("Reading the study")
     study = _read_study(path, pet, ct, options)
     if out is not None:
