@@ -168,7 +168,7 @@ def test_the_margin_around_a_lesion_counts_for_nothing():
         PAPER.changed(spacing_mm=(2, 2, 2)),
     )
     ball = Volume(grid.distances_mm(np.zeros(3)) < 12, grid)
-    example = lesion_example((ball, ball, organs), ball, None, recipe)
+    example = lesion_example((ball, ball, organs), ball, None, recipe, np.random.default_rng(0))
     apart = chest_grid(organs, 2).distances_mm(np.zeros(3))
     assert not example.weights[(apart > 12) & (apart < 20.5)].any()
     assert example.weights[(apart < 12) | (apart > 22)].all()
@@ -178,6 +178,25 @@ def test_the_margin_around_a_lesion_counts_for_nothing():
     assert loop.segmentation_loss(generous, truth, weights, recipe) == pytest.approx(0, abs=1e-6)
     even = loop.segmentation_loss(0 * generous, truth, weights, recipe)
     assert even == pytest.approx(np.log(3))
+
+
+def test_close_ups_are_mixed_in_and_patches_visit_what_looks_like_a_nodule():
+    grid = Grid.axial((-40, -40, -40), (40, 40, 40), 2)
+    lungs, nothing = Volume(np.ones(grid.shape, np.uint8), grid), Volume(np.zeros(grid.shape), grid)
+    vessel_mm = np.array([20.0, -10, 5])
+    pet = Volume(0.5 + 2 * np.exp(-((grid.distances_mm(vessel_mm) / 6) ** 2)), grid)
+    recipe, rng, shapes = RECIPES["lesions"]["cpu"], np.random.default_rng(0), set()
+    grids = {one.shape: one for one in (chest_grid(lungs, 3), chest_grid(lungs, 4))}
+    for _ in range(8):
+        example = lesion_example((pet, nothing, lungs), nothing, None, recipe, rng)
+        shapes.add(example.weights.shape)
+        landmark_mm = grids[example.weights.shape].to_patient(example.landmarks[0])
+        assert landmark_mm == pytest.approx(vessel_mm, abs=2.1)
+    assert shapes == set(grids)
+
+
+def test_a_network_that_is_already_finer_takes_no_close_ups():
+    assert RECIPES["lesions"]["cpu"].changed(spacing_mm=PAPER.spacing_mm).close_up_mm is None
 
 
 def test_a_tenth_of_the_patches_are_centred_on_false_positives():

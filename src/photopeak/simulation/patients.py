@@ -12,6 +12,7 @@ from photopeak.simulation.pathology import (
     add_benign_disease,
     add_cold_masses,
     add_obstruction,
+    add_scars,
     cold,
 )
 from photopeak.simulation.physiology import healthy_scene
@@ -48,6 +49,7 @@ def random_patient(
     if not scene.lungs.any():
         return scene
     sites = Sites(scene)
+    add_scars(scene, sites, int(rng.integers(0, 4)), rng)
     add_cold_masses(scene, sites, int(rng.integers(0, 5)), rng)
     own, is_avid = random_mass(np.zeros(3), 40, rng), bool(tumours and rng.random() < 0.6)
     scene.give_real_tumour(own if is_avid else cold(own, rng), rng, is_avid=is_avid)

@@ -61,7 +61,7 @@ class CohortSource:
         shift_mm = rng.normal(0, _SHIFT_MM, 3)
         pet, avid = (_shifted(entry.volume(name), shift_mm) for name in ("pet", "avid"))
         pet = pet.with_array(pet.array * np.exp(rng.normal(0, _SUV_SPREAD)))
-        return lesion_example((pet, ct, organs), avid, None, self._recipe)
+        return lesion_example((pet, ct, organs), avid, None, self._recipe, rng)
 
 
 def _shifted(volume: Volume, by_mm: Array) -> Volume:

@@ -11,10 +11,11 @@ from photopeak.imaging.masks import components, grown
 from photopeak.imaging.organs import AIR_HU, Organ, is_lung
 from photopeak.imaging.resampling import resample, resample_labels
 from photopeak.lung.inputs import chest_grid, lesion_input, organ_input
+from photopeak.simulation.fields import blurred
 from photopeak.training.lung.recipes import Recipe
 
 _ORDINARY_LESION_ML, _MOST_WEIGHT, _WARM_WEIGHT = 100.0, 15.0, 4.0
-_WARM_LUNG_SUV = 1.2
+_WARM_LUNG_SUV, _LOOK_ALIKES = 1.2, 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,23 +50,28 @@ def lesion_example(
     avid: Volume,
     necrotic: Volume | None,
     recipe: Recipe,
+    rng: Generator,
 ) -> Example:
     """`images` are the PET, the CT and the organs. The truth is each voxel's share."""
     pet, _, organs = images
-    grid = chest_grid(organs, recipe.spacing_mm)
+    is_close_up = rng.random() < recipe.close_up_share
+    grid = chest_grid(organs, recipe.finest_mm if is_close_up else recipe.spacing_mm)
     living = resample(avid, grid).array
     core = np.zeros_like(living) if necrotic is None else resample(necrotic, grid).array
     tumour = living + core
     labels, sizes = components(tumour > 0.3)
     boxes = ndimage.find_objects(labels)
+    landmarks = [[(side.start + side.stop) / 2 for side in box] for box in boxes]
     weights = np.ones(grid.shape, np.float32)
     if recipe.favours_small_lesions:
         # So that missing a nodule, or marking a warm vessel, costs more than its few voxels.
-        warm = resample(pet, grid).array > _WARM_LUNG_SUV
-        weights[warm & is_lung(resample_labels(organs, grid).array)] = _WARM_WEIGHT
+        suv = resample(pet, grid).array
+        warm = (suv > _WARM_LUNG_SUV) & is_lung(resample_labels(organs, grid).array)
+        weights[warm] = _WARM_WEIGHT
         for number in np.argsort(-sizes[1:]) + 1:
             weight = (_ORDINARY_LESION_ML / (sizes[number] * grid.voxel_ml)) ** 0.6
             weights[grown(labels == number, grid, 7)] = np.clip(weight, 1, _MOST_WEIGHT)
+        landmarks += _look_alikes(suv, warm & (blurred(tumour, grid, 6) < 0.01), grid).tolist()
     if recipe.ignored_margin_mm:
         weights[_margin(tumour >= 0.5, grid, recipe.ignored_margin_mm)] = 0
         living, core = (tumour >= 0.5).astype(np.float32), np.zeros_like(core)
@@ -73,8 +79,16 @@ def lesion_example(
         lesion_input(*images, grid),
         np.stack([np.maximum(1 - living - core, 0), living, core]),
         weights,
-        np.reshape([[(side.start + side.stop) / 2 for side in box] for box in boxes], (-1, 3)),
+        np.reshape(landmarks, (-1, 3)),
     )
+
+
+def _look_alikes(suv: Array, within: Array, grid: Grid) -> Array:
+    """The few voxels that stand out most, as a nodule would."""
+    logarithm = np.log(suv.clip(0) + 0.3)
+    contrast = blurred(logarithm, grid, 3) - blurred(logarithm, grid, 9)
+    peaks = within & (contrast == ndimage.maximum_filter(contrast, 3))
+    return np.argwhere(peaks)[np.argsort(-contrast[peaks])[:_LOOK_ALIKES]]
 
 
 def _margin(mask: Array, grid: Grid, width_mm: float) -> Array:

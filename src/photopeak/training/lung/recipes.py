@@ -11,6 +11,8 @@ from pydantic import (
     PositiveFloat,
     PositiveInt,
     ValidationError,
+    ValidationInfo,
+    field_validator,
 )
 
 from photopeak.errors import RefusalError
@@ -31,6 +33,9 @@ class Recipe(Record):
     """The activations' slope below zero: 0 is a plain ReLU."""
     spacing_mm: tuple[_Spacing, _Spacing, _Spacing] = (SPACING_MM,) * 3
     """In x, y and z."""
+    close_up_mm: _Spacing | None = None
+    """A finer spacing that the Detection CNN also learns, and at which it looks again at a mark."""
+    close_up_share: Annotated[float, Field(gt=0, lt=1)] = 0.5
 
     steps: PositiveInt
     minutes: PositiveFloat | None = None
@@ -70,6 +75,16 @@ class Recipe(Record):
         cycles = (cycle / self.mining_cycles for cycle in range(1, self.mining_cycles))
         return sorted({*cycles, *self.self_training_from})
 
+    @field_validator("close_up_mm")
+    @classmethod
+    def _only_if_finer(cls, close_up_mm: float | None, info: ValidationInfo) -> float | None:
+        is_finer = close_up_mm and close_up_mm < min(info.data.get("spacing_mm", [0]))
+        return close_up_mm if is_finer else None
+
+    @property
+    def finest_mm(self) -> tuple[float, ...]:
+        return (self.close_up_mm,) * 3 if self.close_up_mm else self.spacing_mm
+
     def changed(self, **values: Any) -> "Recipe":
         try:
             return Recipe(**self.model_dump() | values)
@@ -90,6 +105,7 @@ _ORGANS = Recipe(
 )
 _LESIONS = Recipe(
     widths=(16, 32, 48, 64),
+    close_up_mm=3,
     steps=5000,
     batch_size=4,
     patch_shapes=((40, 40, 40), (32, 40, 56), (48, 40, 40), (32, 48, 48)),
@@ -99,6 +115,7 @@ _LESIONS = Recipe(
 )
 _PAPER = {
     "leak": 0,
+    "close_up_mm": None,
     "steps": 10 * 50 * 500,
     "batch_size": 75,
     "patch_shapes": ((72, 136, 136),),
@@ -152,8 +169,10 @@ def chosen_recipe(task: str, name: str, settings: Sequence[str] = ()) -> Recipe:
         except ValueError:
             values[field.strip()] = text
     recipe = RECIPES[task][name].changed(**values)
-    if task == "organs" and recipe.spacing_mm != _ORGANS.spacing_mm:
-        raise RefusalError(f"The Organ CNN works at {SPACING_MM:g} mm.", "Leave spacing_mm out.")
+    if task == "organs" and (recipe.spacing_mm != _ORGANS.spacing_mm or recipe.close_up_mm):
+        raise RefusalError(
+            f"The Organ CNN works at {SPACING_MM:g} mm.", "Leave spacing_mm and close_up_mm out."
+        )
     if task == "lesions" and recipe.self_training_from:
         raise RefusalError("Only the Organ CNN labels CTs.", "Leave self_training_from out.")
     return recipe

@@ -15,7 +15,7 @@ from photopeak.lung.inputs import working_ct
 from photopeak.models.runtime import Network
 from photopeak.simulation.anatomy import Anatomy
 from photopeak.simulation.body import procedural_body
-from photopeak.simulation.fields import smooth_noise
+from photopeak.simulation.fields import blurred, smooth_noise
 from photopeak.simulation.patients import random_patient
 from photopeak.simulation.scanner import Scanner, scan, scan_ct
 from photopeak.simulation.scene import Scene
@@ -65,7 +65,7 @@ class SimulatedSource:
         scene = random_patient(anatomy, rng, tumours, shapes=self._shapes)
         images = scan(scene, Scanner.random(rng), rng)
         seen = (images.pet, images.ct, _flawed_organs(scene, rng))
-        return lesion_example(seen, images.avid, images.necrotic, self._recipe)
+        return lesion_example(seen, images.avid, images.necrotic, self._recipe, rng)
 
     def held_out(self, rng: Generator) -> Iterator[Example]:
         return (self.example(rng) for _ in range(_VALIDATION_SCANS))
@@ -105,6 +105,9 @@ def _flawed_organs(scene: Scene, rng: Generator) -> Volume:
         )
         dome &= doubt < rng.uniform(-0.5, 1)
         labels[dome] = under_lung[dome]
+    if rng.random() < 0.3:  # gas in the gut, taken for the base of the lung
+        gas = is_any(scene.tissues, Tissue.STOMACH, Tissue.BOWEL) & (scene.hu < -400)
+        labels[gas & (blurred(labels == Organ.LEFT_LUNG, grid, 10) > 0.02)] = Organ.LEFT_LUNG
     shifted = grid.affine.copy()
     shifted[:3, 3] += rng.normal(0, 1.5, 3)
     return resample_labels(Volume(labels, Grid(grid.shape, shifted)), grid)

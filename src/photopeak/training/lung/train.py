@@ -109,7 +109,7 @@ def _real(request: Request, recipe: Recipe, note: Callable[[str], None]) -> _Dat
     cache = Cache(
         request.cache or request.out / "cache",
         request.task,
-        recipe.spacing_mm,
+        recipe.finest_mm,
         request.masks,
         request.trusts_empty_masks,
         request.models,
