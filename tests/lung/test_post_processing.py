@@ -43,14 +43,14 @@ def test_a_lobe_that_was_labelled_heart_stays_with_its_tumour():
 def test_what_lies_against_the_liver_must_be_hotter_than_it(suv, is_lesion):
     organs, marked = beside(Organ.LIVER), ball((7, 1, 1), 12)
     (reason,) = reasons(
-        chest_with(np.where(marked, suv, 2.5 * (organs == Organ.LIVER)), organs), 0.8 * marked
+        chest_with(np.where(marked, suv, 2.5 * (organs == Organ.LIVER)), organs), 0.7 * marked
     )
     assert (not reason) == is_lesion
 
 
 def test_an_organs_own_uptake_is_dropped_where_it_spills_into_the_lung():
     chest = chest_with(bump((31, 1, 1), 12, 9), beside(Organ.HEART))
-    assert reasons(chest, 0.8 * ball((19, 1, 1), 6)) == []
+    assert reasons(chest, 0.7 * ball((19, 1, 1), 6)) == []
 
 
 @pytest.mark.parametrize(
@@ -59,7 +59,7 @@ def test_an_organs_own_uptake_is_dropped_where_it_spills_into_the_lung():
         (Organ.LIVER, 25, 1.0, "peaks in the liver"),
         (Organ.HEART, 13, 0.4, "beside the heart"),
         (Organ.HEART, 13, 1.0, ""),
-        (Organ.HEART, 7, 0.6, "unsure"),
+        (Organ.HEART, 7, 0.45, "unsure"),
         (Organ.NONE, 41, 1.0, "outside the lungs"),
     ],
 )
@@ -79,7 +79,6 @@ def test_what_the_blacklist_takes_from_a_tumour_goes_to_review(organ, centre_x, 
         (1 + bump((31, 1, 1), 3, 5), beside(Organ.NONE), 40, 0),
         (1 + bump((31, 1, 1), 9, 5), beside(Organ.NONE), 40, 1),
         (1 + bump((31, 1, 1), 9, 5), beside(Organ.NONE), -90, 1),
-        (1 + sum(bump((31, y, 1), 9, 4) for y in (-27, 1, 29)), beside(Organ.NONE), -90, 0),
         (1 + bump((31, 1, 1), 9, 5), beside(Organ.HEART), 40, 0),
     ],
     ids=[
@@ -90,7 +89,6 @@ def test_what_the_blacklist_takes_from_a_tumour_goes_to_review(organ, centre_x, 
         "mild",
         "node",
         "lone focus in fat",
-        "brown fat",
         "myocardium",
     ],
 )
@@ -135,14 +133,6 @@ def test_the_second_readers_mark_is_listed_unless_explained(organ, height, expla
 def test_the_papers_rules_drop_the_small_and_what_peaks_by_the_heart(centre_x, radius, is_kept):
     chest = chest_with(bump((centre_x, 1, 1), 9, 7), beside(Organ.HEART))
     assert papers_post_processing(chest, 1.0 * ball((centre_x, 1, 1), radius)).any() == is_kept
-
-
-@pytest.mark.parametrize(("length_mm", "count"), [(70, 0), (14, 1)], ids=["gullet", "node"])
-def test_only_a_long_thin_band_before_the_spine_is_the_gullet(length_mm, count):
-    x, y, z = GRID.coordinates_mm()
-    organs = np.where(np.hypot(x - 32, y - 24) + 0 * z < 12, Organ.VERTEBRAE, beside(Organ.NONE))
-    band = (np.hypot(x - 31, y + 1) < 6) & (np.abs(z) < length_mm / 2)
-    assert len(clear_foci(chest_with(1 + 5 * band, organs), NOTHING)) == count
 
 
 def test_percist_measurability():

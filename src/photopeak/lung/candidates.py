@@ -8,7 +8,7 @@ from photopeak.imaging.geometry import Array
 from photopeak.imaging.masks import components, grown
 from photopeak.imaging.organs import Organ
 from photopeak.lung.chest import Chest, Region, regions
-from photopeak.lung.doubts import CERTAIN, MARKED, doubt, is_worth_listing
+from photopeak.lung.doubts import MARKED, SURE, doubt, is_worth_listing
 from photopeak.lung.outlines import DETECTED, outlined
 from photopeak.lung.watershed import summits_of
 
@@ -73,7 +73,7 @@ def _is_blacklisted(
     is_lobe = (np.bincount(marks, in_organ) < 0.5 * totals)[marks] & (avid[summits] > MARKED)
     # A mild tumour against hot myocardium has no summit of its own.
     is_plain = np.bincount(marks, chest.other_organs[living]) < 0.5 * totals
-    is_plain &= np.bincount(marks, avid[living] >= CERTAIN) > 0
+    is_plain &= np.bincount(marks, avid[living] >= SURE) > 0
     return np.asarray(np.where(in_organ, ~is_lobe, in_margin) & ~is_plain[marks])
 
 

@@ -9,15 +9,15 @@ import numpy as np
 from scipy import ndimage
 
 from photopeak.imaging.geometry import Array, Box, Grid, Volume
-from photopeak.imaging.masks import centroid_mm, components, distance_mm
+from photopeak.imaging.masks import centroid_mm, components, distance_mm, grown
 from photopeak.imaging.organs import AIR_HU, Organ, is_lung
 from photopeak.imaging.resampling import resample, resample_labels
 from photopeak.lung.inputs import chest_grid
 
 _SMOOTHING_MM = 2.8
 """The standard deviation of a 1 mL sphere."""
-_ROOM_MM = 20.0
-_CLUTTER_MM, _AERATED_HU = 8.0, -500
+_ROOM_MM, _EDGE_MM, _WALL_MM = 20.0, 2.5, 8.0
+_CLUTTER_MM, _AERATED_HU, _GAS_HU = 8.0, -500, -650
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,6 +81,47 @@ class Chest:
     @cached_property
     def other_organs(self) -> Array:
         return np.asarray((self.organs != Organ.NONE) & ~self.lungs)
+
+    @cached_property
+    def lung_bounds_mm(self) -> tuple[Array, Array]:
+        return self.grid.bounds_of(self.lungs)
+
+    @cached_property
+    def inner_lungs(self) -> Array:
+        """Without the edge, where blur and a little misregistration bring in what lies outside."""
+        size = 2 * np.ceil(_EDGE_MM / self.grid.spacing_mm).astype(int) + 1
+        return np.asarray(ndimage.minimum_filter(self.lungs, size))
+
+    @cached_property
+    def abdomen(self) -> Array:
+        """What has lung or heart above it, and neither below."""
+        thoracic = (self.lungs & ~self._gas_pockets()) | (self.organs == Organ.HEART)
+        has_below = np.logical_or.accumulate(thoracic, axis=0)
+        has_above = np.logical_or.accumulate(thoracic[::-1], axis=0)[::-1]
+        low = np.arange(len(thoracic)) < np.median(np.nonzero(thoracic)[0])
+        return np.asarray(has_above & ~has_below & low[:, None, None])
+
+    def _gas_pockets(self) -> Array:
+        """Air that is walled off from the left lung. Under it, that is gut labelled as lung."""
+        spaces, _ = ndimage.label((self.organs == Organ.LEFT_LUNG) & (self.hu < _GAS_HU))
+        sizes = np.bincount(spaces[spaces > 0], minlength=1)
+        is_pocket = (sizes * self.grid.voxel_ml > 1) & (sizes < 0.1 * sizes.max())
+        walls = grown(is_pocket[spaces], self.grid, _WALL_MM) & (spaces == 0)
+        return np.asarray(is_pocket[spaces] | walls)
+
+    @cached_property
+    def blood_suv(self) -> float:
+        return self.level_suv(Organ.AORTA, 0.5)
+
+    def level_suv(self, organ: Organ, quantile: float = 0.6) -> float:
+        """Its typical uptake, or 0 if it was not found."""
+        suv = self.suv[self.organs == organ]
+        return float(np.quantile(suv, quantile)) if suv.size else 0.0
+
+    def ball(self, voxel: tuple[int, ...], radius_mm: float) -> Region:
+        centre = self.grid.to_patient(voxel)
+        box = self.grid.box(centre - radius_mm, centre + radius_mm)
+        return Region(box, self.grid.crop(box).distances_mm(centre) <= radius_mm)
 
     @cached_property
     def midline_mm(self) -> float:

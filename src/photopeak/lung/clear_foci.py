@@ -10,7 +10,8 @@ from photopeak.lung.candidates import Candidate
 from photopeak.lung.chest import Chest
 from photopeak.lung.contrast import above, is_above_noise, outline_of, surroundings_suv
 from photopeak.lung.inputs import CHEST_MARGIN_MM
-from photopeak.lung.normal_uptake import brown_fat, is_normal_organ, under_diaphragm
+from photopeak.lung.normal_uptake import is_normal
+from photopeak.lung.widespread_uptake import Widespread
 
 
 @dataclass(frozen=True)
@@ -32,9 +33,9 @@ _FAINT_SUV, _FAINT_TOP_ML, _EDGE_SUV = 2.2, 0.8, 2.8
 
 def clear_foci(chest: Chest, explained: Array) -> list[Candidate]:
     """`explained` masks the findings so far."""
-    smooth, abdomen = chest.smoothed, under_diaphragm(chest)
+    smooth, widespread = chest.smoothed, Widespread(chest.smoothed)
     suv, floor = smooth.suv, np.where(chest.lungs, _IN_LUNG.suv, _OUTSIDE.suv)
-    searched = _in_chest(chest, abdomen) & (chest.organs != Organ.HEART)
+    searched = _in_chest(smooth) & (chest.organs != Organ.HEART)
     taken, tried = explained.copy(), np.zeros_like(explained)
     foci = []
     for summit in smooth.summits(searched & (suv >= floor)):
@@ -52,17 +53,16 @@ def clear_foci(chest: Chest, explained: Array) -> list[Candidate]:
                 outline = outline_of(chest, top.where(~taken), background).where(~taken)
                 is_clear = is_above_noise(smooth, suv[summit], background)
                 is_clear = is_clear and not _is_tepid(smooth, summit)
-                if is_clear and not is_normal_organ(smooth, outline, abdomen):
+                if is_clear and not is_normal(smooth, outline, widespread):
                     foci.append(Candidate(outline, outline, bar.reason))
                 outline.paint(taken, True)
                 break
-    fat = brown_fat(smooth, [focus.avid for focus in foci])
-    return [focus for focus in foci if focus.avid not in fat]
+    return foci
 
 
-def _in_chest(chest: Chest, abdomen: Array) -> Array:
+def _in_chest(chest: Chest) -> Array:
     """The lungs, a rim of wall and diaphragm, and the mediastinum up to the root of the neck."""
-    x, _, z = chest.grid.coordinates_mm()
+    (x, _, z), abdomen = chest.grid.coordinates_mm(), chest.abdomen
     lung_x, lung_z = (np.broadcast_to(axis, abdomen.shape)[chest.lungs] for axis in (x, z))
     central = (np.abs(x - (lung_x.min() + lung_x.max()) / 2) < 45) & (z > np.quantile(lung_z, 0.1))
     central = central & (z < lung_z.max() + CHEST_MARGIN_MM + 4)

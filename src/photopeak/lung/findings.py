@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from photopeak.imaging.geometry import Array, Volume
-from photopeak.imaging.resampling import resample, resample_labels
+from photopeak.imaging.resampling import resample_labels
 from photopeak.imaging.study import Study
 from photopeak.lung.candidates import Candidate, network_candidates
 from photopeak.lung.chest import Chest
 from photopeak.lung.clear_foci import clear_foci
+from photopeak.lung.detection import tumour_probabilities
 from photopeak.lung.drawn import drawn_candidates
-from photopeak.lung.inputs import SPACING_MM, chest_grid, lesion_input
 from photopeak.lung.lesion import Gauge, every_outline, side_of
 from photopeak.lung.records import Lesion, References, ReviewFocus
 from photopeak.lung.second_opinion import unexplained_marks
@@ -55,10 +55,7 @@ def search_chest(
     if drawing is not None and drawing.array.any():
         points += drawing.grid.bounds_of(drawing.array)
     chest = Chest.of(study.pet, ct, organs, points)
-    grid = chest_grid(organs, model.card.recipe.get("spacing_mm", SPACING_MM))
-    finest = ct if grid.spacing_mm.min() >= SPACING_MM - 1e-3 else study.ct
-    _, *probabilities = model.network(lesion_input(study.pet, finest, organs, grid))
-    avid, necrotic = (resample(Volume(p, grid), chest.grid).array for p in probabilities)
+    avid, necrotic = tumour_probabilities(chest, study, ct, organs, model)
     candidates = network_candidates(chest, avid, necrotic, min_volume_ml)
     if drawing is not None:
         drawn = drawn_candidates(chest, drawing)

@@ -8,8 +8,9 @@ from photopeak.imaging.geometry import Array
 from photopeak.lung.candidates import Candidate
 from photopeak.lung.chest import Chest, Region
 from photopeak.lung.contrast import above, outline_of, surroundings_suv
-from photopeak.lung.normal_uptake import is_hilar_vessel, is_normal_organ, under_diaphragm
+from photopeak.lung.normal_uptake import is_hilar_vessel, is_normal
 from photopeak.lung.second_reader import Mark
+from photopeak.lung.widespread_uptake import Widespread
 
 _REASON = "The second reader marks this on the MIP, and nothing found in 3D explains it."
 _SAME_PLACE_MM = 10.0
@@ -19,28 +20,29 @@ _DEEP_MM = 16.0
 
 def unexplained_marks(chest: Chest, marks: Sequence[Mark], explained: Array) -> list[Candidate]:
     """`explained` masks the findings so far. An organ's own normal uptake explains a mark too."""
-    foci, taken = [], explained.copy()
+    foci, taken, widespread = [], explained.copy(), Widespread(chest.smoothed)
     for mark in marks:
-        box = chest.grid.box(mark.peak_lps_mm - _SAME_PLACE_MM, mark.peak_lps_mm + _SAME_PLACE_MM)
-        near = Region(box, chest.grid.crop(box).distances_mm(mark.peak_lps_mm) <= _SAME_PLACE_MM)
-        if not near.mask.any() or near.of(taken).any():
+        peak = chest.grid.nearest_voxel(mark.peak_lps_mm)
+        near = chest.ball(peak, _SAME_PLACE_MM)
+        if near.of(taken).any():
             continue
-        outline = _outline(chest, chest.grid.nearest_voxel(mark.peak_lps_mm), near, taken)
+        outline = _outline(chest, peak, near, taken)
         outline.paint(taken, True)
-        if not _is_ordinary(chest.smoothed, outline):
+        if not _is_ordinary(chest.smoothed, outline, widespread):
             foci.append(Candidate(outline, outline, _REASON))
     return foci
 
 
-def _is_ordinary(chest: Chest, outline: Region) -> bool:
+def _is_ordinary(chest: Chest, outline: Region, widespread: Widespread) -> bool:
     """On a MIP, mere grain can pass for a focus, and the abdomen lies over the lungs' bases."""
-    abdomen = under_diaphragm(chest)
-    if is_normal_organ(chest, outline, abdomen) or is_hilar_vessel(chest, outline):
+    if is_normal(chest, outline, widespread) or is_hilar_vessel(chest, outline):
         return True
     if outline.of(chest.lungs).any():
         return False
     peak, background = outline.of(chest.suv).max(), surroundings_suv(chest, outline, in_lung=False)
-    is_deep = outline.of(abdomen).all() and outline.of(chest.lung_distance_mm).min() > _DEEP_MM
+    is_deep = (
+        outline.of(chest.abdomen).all() and outline.of(chest.lung_distance_mm).min() > _DEEP_MM
+    )
     return bool(peak < max(_OUTSIDE_SUV, _OUTSIDE_CONTRAST * background) or is_deep)
 
 
