@@ -42,7 +42,7 @@ def test_a_close_up_moves_a_small_marks_probability_and_leaves_a_mass_alone():
 
 
 def test_a_close_up_clears_a_doubtful_mark_but_not_a_sure_one():
-    assert probabilities(0.5, 0.0)[0] < MARKED <= probabilities(0.95, 0.0)[0]
+    assert probabilities(0.5, 0.0)[0] < MARKED <= probabilities(0.76, 0.0)[0]
 
 
 def test_a_network_trained_without_close_ups_gets_none():

@@ -58,6 +58,10 @@ def test_the_thyroid_is_normal_only_if_both_lobes_are_alike(other_lobe_suv, coun
     assert trunk.listed() == count
 
 
+def test_a_mass_across_the_front_of_the_trachea_is_not_the_thyroid():
+    assert Trunk().add(ball((0, -48, 65), 20), 9).listed() == 1
+
+
 def test_paired_nodes_lower_on_the_trachea_are_not_the_thyroid():
     assert Trunk().add(ball((-18, -20, 33), 8) | ball((18, -24, 33), 8), 9).listed() == 2
 
@@ -86,6 +90,12 @@ def test_only_a_long_thin_mild_band_before_the_spine_is_the_gullet(radius, lengt
 def test_a_focus_under_the_left_dome_is_gut_unless_it_may_be_a_nodule(x, y, suv, has_nodule, count):
     trunk = Trunk().add(ball((x, y, -58), 8), suv).add(has_nodule & ball((x, y, -40), 7), hu=30)
     assert trunk.listed() == count
+
+
+@pytest.mark.parametrize(("has_gas", "count"), [(False, 1), (True, 0)])
+def test_a_solid_focus_on_the_left_dome_is_gut_only_with_gas_beside_it(has_gas, count):
+    trunk = Trunk().add(ball((80, -20, -57), 7), 8, 40)
+    assert trunk.add(has_gas & ball((80, -20, -70), 7), hu=-900).listed() == count
 
 
 @pytest.mark.parametrize(("wall_hu", "is_abdomen"), [(0, True), (-800, False)])
@@ -122,11 +132,20 @@ def test_brown_fat_does_not_hide_other_uptake(centre, suv, hu):
     assert with_fat((-1, 1)).add(ball(centre, 9), suv, hu).listed() == 1
 
 
-@pytest.mark.parametrize(("levels", "count"), [((-30, 10, 50), 0), ((10,), 4)])
-def test_working_muscle_has_many_patches_and_metastases_have_few(levels, count):
-    trunk = Trunk()
-    for centre in ((x, y, z) for x in (-132, 132) for y in (-30, 30) for z in levels):
-        trunk.add(ball(centre, 8), 6)
+@pytest.mark.parametrize(
+    ("centre", "radius", "count"),
+    [((-26, 58, 10), 7, 0), ((-26, 58, 10), 15, 1), ((-5, 28, 10), 8, 1)],
+    ids=["gutter", "mass", "node in front"],
+)
+def test_brown_fat_explains_only_thin_uptake_beside_the_spine(centre, radius, count):
+    assert with_fat((-1, 1)).add(ball(centre, radius), 8).listed() == count
+
+
+@pytest.mark.parametrize(("sheet_suv", "count"), [(3.2, 0), (0.9, 12)], ids=["muscle", "deposits"])
+def test_working_muscle_forms_sheets_and_pleural_metastases_do_not(sheet_suv, count):
+    trunk = Trunk().add((np.abs(np.abs(X) - 130) < 7) & (np.abs(Y) < 45) & (Z > -45), sheet_suv)
+    for centre in ((x, y, z) for x in (-130, 130) for y in (-30, 30) for z in (-30, 10, 50)):
+        trunk.add(ball(centre, 8), 7)
     assert trunk.listed() == count
     assert trunk.add(ball((-10, -25, 0), 8), 6).listed() == count + 1
 
@@ -145,3 +164,8 @@ def test_a_hot_rib_that_blurs_into_the_lung_is_normal_only_amid_hot_marrow(marro
 def test_the_second_readers_mark_on_a_cold_opacity_is_passed_over(suv, hu, count):
     chest = Trunk().add(ball((-80, 0, 10), 12), suv, hu).chest
     assert len(unexplained_marks(chest, [Mark(0.9, np.array([-80.0, 0, 10]))], NOTHING)) == count
+
+
+def test_a_small_avid_nodule_is_not_a_cold_opacity_for_being_blurred():
+    chest = Trunk().add(ball((-80, 0, 10), 5), 3.2, 30).chest
+    assert unexplained_marks(chest, [Mark(0.9, np.array([-80.0, 0, 10]))], NOTHING)

@@ -16,7 +16,7 @@ from photopeak.lung.inputs import chest_grid
 
 _SMOOTHING_MM = 2.8
 """The standard deviation of a 1 mL sphere."""
-_ROOM_MM, _EDGE_MM, _WALL_MM = 20.0, 2.5, 8.0
+_ROOM_MM, _EDGE_MM, _GUT_WALL_MM = 20.0, 2.5, 8.0
 _CLUTTER_MM, _AERATED_HU, _GAS_HU = 8.0, -500, -650
 
 
@@ -89,8 +89,11 @@ class Chest:
     @cached_property
     def inner_lungs(self) -> Array:
         """Without the edge, where blur and a little misregistration bring in what lies outside."""
+        return self._inner(self.lungs)
+
+    def _inner(self, mask: Array) -> Array:
         size = 2 * np.ceil(_EDGE_MM / self.grid.spacing_mm).astype(int) + 1
-        return np.asarray(ndimage.minimum_filter(self.lungs, size))
+        return np.asarray(ndimage.minimum_filter(mask, size))
 
     @cached_property
     def abdomen(self) -> Array:
@@ -106,17 +109,30 @@ class Chest:
         spaces, _ = ndimage.label((self.organs == Organ.LEFT_LUNG) & (self.hu < _GAS_HU))
         sizes = np.bincount(spaces[spaces > 0], minlength=1)
         is_pocket = (sizes * self.grid.voxel_ml > 1) & (sizes < 0.1 * sizes.max())
-        walls = grown(is_pocket[spaces], self.grid, _WALL_MM) & (spaces == 0)
+        walls = grown(is_pocket[spaces], self.grid, _GUT_WALL_MM) & (spaces == 0)
         return np.asarray(is_pocket[spaces] | walls)
 
     @cached_property
     def blood_suv(self) -> float:
-        return self.level_suv(Organ.AORTA, 0.5)
+        return self._median_suv(self.organs == Organ.AORTA)
 
-    def level_suv(self, organ: Organ, quantile: float = 0.6) -> float:
-        """Its typical uptake, or 0 if it was not found."""
-        suv = self.suv[self.organs == organ]
-        return float(np.quantile(suv, quantile)) if suv.size else 0.0
+    @cached_property
+    def liver_suv(self) -> float:
+        return self._median_suv(self._inner(self.organs == Organ.LIVER))
+
+    @cached_property
+    def marrow_suv(self) -> float:
+        """In the vertebrae's bodies. Their thin arches blur into the muscle around them."""
+        return self._median_suv(self._inner(self.organs == Organ.VERTEBRAE))
+
+    def _median_suv(self, mask: Array) -> float:
+        """0 where the organ was not found."""
+        return float(np.median(self.suv[mask])) if mask.any() else 0.0
+
+    def ahead_of_spine_mm(self, voxel: tuple[int, ...]) -> float:
+        """Not a number where no spine was found."""
+        _, rows, _ = np.nonzero(self.organs[max(voxel[0] - 3, 0) : voxel[0] + 4] == Organ.VERTEBRAE)
+        return float((rows.min() - voxel[1]) * self.grid.spacing_mm[1]) if rows.size else np.nan
 
     def ball(self, voxel: tuple[int, ...], radius_mm: float) -> Region:
         centre = self.grid.to_patient(voxel)

@@ -11,7 +11,6 @@ from photopeak.lung.chest import Chest
 from photopeak.lung.contrast import above, is_above_noise, outline_of, surroundings_suv
 from photopeak.lung.inputs import CHEST_MARGIN_MM
 from photopeak.lung.normal_uptake import is_normal
-from photopeak.lung.widespread_uptake import Widespread
 
 
 @dataclass(frozen=True)
@@ -33,7 +32,7 @@ _FAINT_SUV, _FAINT_TOP_ML, _EDGE_SUV = 2.2, 0.8, 2.8
 
 def clear_foci(chest: Chest, explained: Array) -> list[Candidate]:
     """`explained` masks the findings so far."""
-    smooth, widespread = chest.smoothed, Widespread(chest.smoothed)
+    smooth = chest.smoothed
     suv, floor = smooth.suv, np.where(chest.lungs, _IN_LUNG.suv, _OUTSIDE.suv)
     searched = _in_chest(smooth) & (chest.organs != Organ.HEART)
     taken, tried = explained.copy(), np.zeros_like(explained)
@@ -53,7 +52,7 @@ def clear_foci(chest: Chest, explained: Array) -> list[Candidate]:
                 outline = outline_of(chest, top.where(~taken), background).where(~taken)
                 is_clear = is_above_noise(smooth, suv[summit], background)
                 is_clear = is_clear and not _is_tepid(smooth, summit)
-                if is_clear and not is_normal(smooth, outline, widespread):
+                if is_clear and not is_normal(smooth, outline):
                     foci.append(Candidate(outline, outline, bar.reason))
                 outline.paint(taken, True)
                 break
@@ -75,15 +74,9 @@ def _is_broad(chest: Chest, summit: tuple[int, ...]) -> bool:
     return chest.volume_ml(above(chest, summit, _LEVELS[0] * chest.suv[summit])) > _FAINT_TOP_ML
 
 
-def _is_on_edge(chest: Chest, summit: tuple[int, ...]) -> bool:
-    """A little misregistration puts ribs and the hilar vessels just inside the lung."""
-    centre = chest.grid.to_patient(summit)
-    return bool(chest.lungs[chest.grid.box(centre - 3, centre + 3)].mean() < 0.8)
-
-
 def _is_tepid(chest: Chest, summit: tuple[int, ...]) -> bool:
     """An opacity, a vessel or a rib that is little warmer than blood."""
     peak = chest.suv[summit]
-    if peak < _EDGE_SUV and _is_on_edge(chest, summit):
+    if peak < _EDGE_SUV and not chest.inner_lungs[summit]:
         return True
     return bool(peak < _FAINT_SUV and _is_broad(chest, summit))

@@ -6,6 +6,7 @@ from photopeak.imaging.geometry import Array, Grid, Volume
 from photopeak.imaging.resampling import resample
 from photopeak.imaging.study import Study
 from photopeak.lung.chest import Chest, Region, regions
+from photopeak.lung.doubts import MARKED, SURE
 from photopeak.lung.inputs import SPACING_MM, chest_grid, lesion_input
 from photopeak.models.store import Model
 
@@ -14,7 +15,7 @@ _FIELD_MM, _SMALL_MM, _ROOM_MM = 96.0, 54.0, 8.0
 _MOST_CLOSE_UPS = 16
 """Bounds the time that a chest full of metastases takes."""
 _CLOSE_UP_SAY = 0.6
-_LEAST_KEPT = 0.45
+_LEAST_KEPT = MARKED / SURE
 """Of the first look's probability. What that was sure of is then still for review."""
 
 

@@ -10,7 +10,7 @@ from photopeak.lung.contrast import is_above_noise, surroundings_suv
 from photopeak.lung.normal_uptake import is_hilar_vessel, is_like_blood
 from photopeak.lung.outlines import DETECTED
 
-MARKED, _LIKELY, SURE, _CERTAIN = 0.42, 0.5, 0.75, 0.85
+MARKED, _LIKELY, SURE, _BEYOND_DOUBT = 0.42, 0.5, 0.75, 0.85
 """Probabilities. The network gives each voxel's share, so a small nodule stays near 0.5."""
 TOUCHING_LUNG_MM = 8.0
 _FAINTEST_SUV, _AVID_SUV, _PLAINLY_AVID_SUV = 1.2, 2.0, 2.5
@@ -22,7 +22,7 @@ def is_worth_listing(chest: Chest, region: Region, avid: Array) -> bool:
     if probability < DETECTED or region.of(chest.suv).max() < _FAINTEST_SUV:
         return False
     smooth = chest.smoothed
-    if probability < _CERTAIN and is_hilar_vessel(smooth, region):
+    if probability < _BEYOND_DOUBT and is_hilar_vessel(smooth, region):
         return False
     if probability >= MARKED:
         return True
@@ -42,7 +42,7 @@ def doubt(chest: Chest, region: Region, avid: Array, min_volume_ml: float) -> st
         return "The network is unsure whether this is tumour."
     if region.of(chest.suv).max() < _AVID_SUV:
         return f"Looks like tumour, but is under SUV {_AVID_SUV:g}."
-    is_mild = probability < _CERTAIN and region.of(chest.suv).max() < _PLAINLY_AVID_SUV
+    is_mild = probability < _BEYOND_DOUBT and region.of(chest.suv).max() < _PLAINLY_AVID_SUV
     if is_mild and is_like_blood(chest.smoothed, region):
         return "Looks like tumour, but is little hotter than the blood pool."
     if probability >= SURE:
@@ -64,5 +64,5 @@ def _is_like_liver(chest: Chest, region: Region) -> bool:
     liver, roomy = chest.organs == Organ.LIVER, chest.around(region, TOUCHING_LUNG_MM)
     beside = grown(roomy.mask, chest.grid.crop(roomy.box), TOUCHING_LUNG_MM) & liver[roomy.box]
     return bool(
-        beside.any() and _upper_quartile(chest, region) < _LIVER_LIKE * np.median(chest.suv[liver])
+        beside.any() and _upper_quartile(chest, region) < _LIVER_LIKE * chest.smoothed.liver_suv
     )

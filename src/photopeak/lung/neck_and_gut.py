@@ -2,34 +2,32 @@
 
 import numpy as np
 
-from photopeak.imaging.masks import components
+from photopeak.imaging.masks import components, filled_by_slice
 from photopeak.imaging.organs import Organ
 from photopeak.lung.chest import Chest, Region
 
-_GAS_HU, _SOLID_HU, _GLAND_HU = -350, -300, 220
-_GUT_SUV, _GUT_ML, _LIVER_SUV, _LIVER_ML = 9.0, 15.0, 6.0, 150.0
-_DISPLACED_MM, _NODULE_ML = 22.0, 0.3
+_AIR_HU, _NODULE_HU, _SOLID_HU, _GLAND_HU = -450, -300, -20, 220
+_GUT_SUV, _GUT_ML = 9.0, 15.0
+_DISPLACED_MM, _ON_DOME_MM, _NODULE_ML = 22.0, 4.0, 0.3
 _GULLET_SUV, _GULLET_WIDTH_MM, _GULLET_LENGTH_MM = 7.0, 20.0, 40.0
 _GULLET_ASIDE_MM, _GULLET_AHEAD_MM = 30.0, 40.0
-_THYROID_SUV, _THYROID_BELOW_APEX_MM, _THYROID_REACH_MM = 12.0, 30.0, 40.0
-_TRACHEA_ASIDE_MM, _OTHER_LOBE = 25.0, 0.6
+_THYROID_SUV, _THYROID_BELOW_APEX_MM, _THYROID_REACH_MM = 10.0, 30.0, 40.0
+_TRACHEA_ASIDE_MM, _LOBES_BELOW_APEX_MM, _OTHER_LOBE = 25.0, 12.0, 0.55
 
 
 def is_gut(chest: Chest, outline: Region) -> bool:
     """A compact focus under the diaphragm may be a basal nodule, displaced by breathing."""
     summit, volume_ml = chest.hottest(outline), chest.volume_ml(outline)
     share, peak = outline.of(chest.abdomen).mean(), chest.suv[summit]
-    if chest.organs[summit] == Organ.LIVER:
-        return bool(share > 0.6 and peak < _LIVER_SUV and volume_ml > _LIVER_ML)
-    if share < 0.2 or peak >= _GUT_SUV:
+    if share < 0.2 or peak >= _GUT_SUV or chest.organs[summit] == Organ.LIVER:
         return False
     if share > 0.6 and volume_ml > _GUT_ML:
         return True
     # The stomach and the colon's flexure lie on the left, and ahead of the spine. Near the midline,
     # what is only partly under the heart may be a node behind it.
     is_placed = chest.grid.to_patient(summit)[0] > chest.midline_mm + (0 if share > 0.9 else 30)
-    is_placed &= _ahead_of_spine_mm(chest, summit) > 0
-    return bool(is_placed and not _has_nodule_near(chest, summit))
+    is_placed &= chest.ahead_of_spine_mm(summit) > 0
+    return bool(is_placed and not _may_be_basal_tumour(chest, outline))
 
 
 def is_gullet(chest: Chest, outline: Region) -> bool:
@@ -37,7 +35,7 @@ def is_gullet(chest: Chest, outline: Region) -> bool:
     summit = chest.hottest(outline)
     centre, peak = chest.grid.to_patient(summit), chest.suv[summit]
     is_placed = abs(centre[0] - chest.midline_mm) < _GULLET_ASIDE_MM
-    is_placed &= -5 < _ahead_of_spine_mm(chest, summit) < _GULLET_AHEAD_MM
+    is_placed &= -5 < chest.ahead_of_spine_mm(summit) < _GULLET_AHEAD_MM
     if not is_placed or peak >= _GULLET_SUV or chest.inner_lungs[summit]:
         return False
     reach = np.array([15, 15, _GULLET_LENGTH_MM])
@@ -57,23 +55,28 @@ def is_thyroid(chest: Chest, outline: Region) -> bool:
     is_placed = centre[2] > apex_mm - _THYROID_BELOW_APEX_MM and not chest.lungs[summit]
     if not is_placed or peak >= _THYROID_SUV or np.median(outline.of(chest.hu)) > _GLAND_HU:
         return False
-    near = chest.ball(summit, _THYROID_REACH_MM)
-    x_mm = chest.grid.to_patient(near.voxels)[:, 0]
-    is_trachea = (near.of(chest.hu) < _GAS_HU) & (near.of(chest.lung_distance_mm) > 4)
-    is_trachea &= np.abs(x_mm - chest.midline_mm) < _TRACHEA_ASIDE_MM
-    if not is_trachea.any():
+    box = chest.ball(summit, _THYROID_REACH_MM).box
+    x, y, z = np.broadcast_arrays(*chest.grid.crop(box).coordinates_mm())
+    is_tissue = chest.hu[box] > _AIR_HU
+    trachea = filled_by_slice(is_tissue) & ~is_tissue & ~chest.lungs[box]
+    trachea &= (np.abs(x - chest.midline_mm) < _TRACHEA_ASIDE_MM) & (np.abs(z - centre[2]) < 10)
+    if not trachea.any():
         return False
-    aside_mm = x_mm - np.median(x_mm[is_trachea])
-    lobes = (near.of(chest.suv)[side * aside_mm > 7].max(initial=0) for side in (-1, 1))
+    # A mass in front of the trachea crosses the midline too, and paired nodes lie lower down.
+    beside = (np.abs(y - np.median(y[trachea])) < 9) & (z > apex_mm - _LOBES_BELOW_APEX_MM)
+    aside_mm = x - np.median(x[trachea])
+    lobes = (chest.suv[box][beside & (side * aside_mm > 7)].max(initial=0) for side in (-1, 1))
     return bool(min(lobes) >= _OTHER_LOBE * peak)
 
 
-def _ahead_of_spine_mm(chest: Chest, voxel: tuple[int, ...]) -> float:
-    """Not a number where no spine was found."""
-    _, rows, _ = np.nonzero(chest.organs[max(voxel[0] - 3, 0) : voxel[0] + 4] == Organ.VERTEBRAE)
-    return float((rows.min() - voxel[1]) * chest.grid.spacing_mm[1]) if rows.size else np.nan
-
-
-def _has_nodule_near(chest: Chest, voxel: tuple[int, ...]) -> bool:
-    near = chest.ball(voxel, _DISPLACED_MM).where(chest.inner_lungs & ~chest.abdomen)
-    return bool(np.sum(near.of(chest.hu) > _SOLID_HU) * chest.grid.voxel_ml > _NODULE_ML)
+def _may_be_basal_tumour(chest: Chest, outline: Region) -> bool:
+    """A nodule shows in the lung nearby, or the focus is solid and on the diaphragm itself."""
+    around = chest.ball(chest.hottest(outline), _DISPLACED_MM)
+    near = around.where(chest.lungs & ~chest.abdomen)
+    # The lung's edge is denser than the rest, even with no nodule.
+    is_solid = near.of(chest.hu) > np.where(near.of(chest.inner_lungs), _NODULE_HU, _SOLID_HU)
+    if is_solid.sum() * chest.grid.voxel_ml > _NODULE_ML:
+        return True
+    has_gas = (around.where(chest.abdomen).of(chest.hu) < _AIR_HU).any()
+    is_on_dome = outline.of(chest.lung_distance_mm).min() <= _ON_DOME_MM
+    return bool(is_on_dome and np.median(outline.of(chest.hu)) > _SOLID_HU and not has_gas)

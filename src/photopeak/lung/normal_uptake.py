@@ -5,17 +5,18 @@ import numpy as np
 from photopeak.imaging.organs import Organ
 from photopeak.lung.chest import Chest, Region
 from photopeak.lung.neck_and_gut import is_gullet, is_gut, is_thyroid
-from photopeak.lung.widespread_uptake import BONE_HU, Widespread
+from photopeak.lung.widespread_uptake import BONE_HU, is_widespread
 
 _BLOOD_LIKE = 1.12
-_OPACITY_OVER_BLOOD, _OPACITY_SUV, _OPACITY_HU = 1.25, 2.5, -550
-_OWN_UPTAKE = {Organ.VERTEBRAE: (2.2, 10.0), Organ.LIVER: (1.6, 6.0)}
-"""The most that it rises over the organ's level, and its highest SUV."""
+_OPACITY_OVER_BLOOD, _OPACITY_SUV = 1.25, 2.5
+_SOLID_SHARE, _HAZY_SHARE, _BROAD_ML = 0.75, 0.45, 2.5
+_OVER_MARROW, _MARROW_SUV, _OVER_LIVER, _LIVER_SUV = 2.1, 10.0, 1.6, 6.0
+_LOBE_ML = 150.0
 
 
-def is_normal(chest: Chest, outline: Region, widespread: Widespread) -> bool:
+def is_normal(chest: Chest, outline: Region) -> bool:
     rules = (_is_organs_own, is_gullet, is_gut, is_thyroid, _is_cold_opacity)
-    return any(rule(chest, outline) for rule in rules) or widespread.explains(outline)
+    return any(rule(chest, outline) for rule in rules) or is_widespread(chest, outline)
 
 
 def is_like_blood(chest: Chest, region: Region) -> bool:
@@ -32,15 +33,20 @@ def _is_organs_own(chest: Chest, outline: Region) -> bool:
     organs, peak = outline.of(chest.organs), outline.of(chest.suv).max()
     in_bone = (organs == Organ.VERTEBRAE) | (outline.of(chest.hu) > BONE_HU)
     in_bone &= ~outline.of(chest.lungs)  # Calcium and contrast are as dense.
-    for organ, inside in ((Organ.VERTEBRAE, in_bone), (Organ.LIVER, organs == Organ.LIVER)):
-        ratio, hottest_suv = _OWN_UPTAKE[organ]
-        if inside.mean() > 0.25 and peak < min(ratio * chest.level_suv(organ), hottest_suv):
-            return True
+    if in_bone.mean() > 0.25 and peak < min(_OVER_MARROW * chest.marrow_suv, _MARROW_SUV):
+        return True
+    in_liver = organs == Organ.LIVER
+    is_diffuse = peak < _OVER_LIVER * chest.liver_suv or chest.volume_ml(outline) > _LOBE_ML
+    if in_liver.mean() > 0.25 and is_diffuse and peak < _LIVER_SUV:
+        return True
     return bool(np.mean(organs == Organ.HEART) > 0.35)
 
 
 def _is_cold_opacity(chest: Chest, outline: Region) -> bool:
     """Any tissue stands out from aerated lung, if only by the blood in it."""
     summit = chest.hottest(outline)
-    is_tepid = chest.suv[summit] < min(_OPACITY_OVER_BLOOD * chest.blood_suv, _OPACITY_SUV)
-    return bool(is_tepid and chest.ball(summit, 7).of(chest.hu).mean() > _OPACITY_HU)
+    tissue_share = 1 + chest.ball(summit, 7).of(chest.hu).mean() / 1000
+    # Blur dilutes a small nodule's uptake with the air around it, but not a broad opacity's.
+    undiluted = _HAZY_SHARE if chest.volume_ml(outline) >= _BROAD_ML else _SOLID_SHARE
+    own_suv = chest.suv[summit] / np.clip(tissue_share / undiluted, 0.1, 1)
+    return bool(own_suv < min(_OPACITY_OVER_BLOOD * chest.blood_suv, _OPACITY_SUV))

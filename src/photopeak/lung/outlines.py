@@ -10,7 +10,7 @@ _FAINTEST_LEVEL = 0.15
 _EDGE_LEVEL = 0.51
 """Of the mark's own peak, since coarse voxels flatten a small lesion's probabilities."""
 _UPTAKES_SAY, _MOST_SAY = 0.65, 0.25
-_UNEVEN_MEAN_OVER_MAX, _RIM_LEVELS = (0.4, 0.5), (0.2, _EDGE_LEVEL + _MOST_SAY)
+_UNEVEN_MEAN_OVER_MAX, _RIM_LEVELS = (0.4, 0.5), (0.2, 0.76)
 _CLEARLY_TUMOUR_SUV = 4.0
 
 

@@ -10,7 +10,6 @@ from photopeak.lung.chest import Chest, Region
 from photopeak.lung.contrast import above, outline_of, surroundings_suv
 from photopeak.lung.normal_uptake import is_hilar_vessel, is_normal
 from photopeak.lung.second_reader import Mark
-from photopeak.lung.widespread_uptake import Widespread
 
 _REASON = "The second reader marks this on the MIP, and nothing found in 3D explains it."
 _SAME_PLACE_MM = 10.0
@@ -20,7 +19,7 @@ _DEEP_MM = 16.0
 
 def unexplained_marks(chest: Chest, marks: Sequence[Mark], explained: Array) -> list[Candidate]:
     """`explained` masks the findings so far. An organ's own normal uptake explains a mark too."""
-    foci, taken, widespread = [], explained.copy(), Widespread(chest.smoothed)
+    foci, taken = [], explained.copy()
     for mark in marks:
         peak = chest.grid.nearest_voxel(mark.peak_lps_mm)
         near = chest.ball(peak, _SAME_PLACE_MM)
@@ -28,14 +27,14 @@ def unexplained_marks(chest: Chest, marks: Sequence[Mark], explained: Array) -> 
             continue
         outline = _outline(chest, peak, near, taken)
         outline.paint(taken, True)
-        if not _is_ordinary(chest.smoothed, outline, widespread):
+        if not _is_ordinary(chest.smoothed, outline):
             foci.append(Candidate(outline, outline, _REASON))
     return foci
 
 
-def _is_ordinary(chest: Chest, outline: Region, widespread: Widespread) -> bool:
+def _is_ordinary(chest: Chest, outline: Region) -> bool:
     """On a MIP, mere grain can pass for a focus, and the abdomen lies over the lungs' bases."""
-    if is_normal(chest, outline, widespread) or is_hilar_vessel(chest, outline):
+    if is_normal(chest, outline) or is_hilar_vessel(chest, outline):
         return True
     if outline.of(chest.lungs).any():
         return False
