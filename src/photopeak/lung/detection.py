@@ -14,7 +14,7 @@ _WORTH_A_LOOK = 0.15
 _FIELD_MM, _SMALL_MM, _ROOM_MM = 96.0, 54.0, 8.0
 _MOST_CLOSE_UPS = 16
 """Bounds the time that a chest full of metastases takes."""
-_CLOSE_UP_SAY = 0.6
+_CLOSE_UP_SAY = 0.8
 _LEAST_KEPT = MARKED / SURE
 """Of the first look's probability. What that was sure of is then still for review."""
 

@@ -12,6 +12,7 @@ from photopeak.lung.outlines import DETECTED
 
 MARKED, _LIKELY, SURE, _BEYOND_DOUBT = 0.42, 0.5, 0.75, 0.85
 """Probabilities. The network gives each voxel's share, so a small nodule stays near 0.5."""
+_COOL, _MARKED_IF_COOL = 0.75, 0.6
 TOUCHING_LUNG_MM = 8.0
 _FAINTEST_SUV, _AVID_SUV, _PLAINLY_AVID_SUV = 1.2, 2.0, 2.5
 _LIVER_LIKE, _LEAST_IN_LUNG = 1.25, 1 / 3
@@ -24,10 +25,12 @@ def is_worth_listing(chest: Chest, region: Region, avid: Array) -> bool:
     smooth = chest.smoothed
     if probability < _BEYOND_DOUBT and is_hilar_vessel(smooth, region):
         return False
-    if probability >= MARKED:
+    peak = region.of(smooth.suv).max()
+    # What is plainly cooler than blood is most often a scar or a small vessel.
+    if probability >= (MARKED if peak >= _COOL * smooth.blood_suv else _MARKED_IF_COOL):
         return True
     return bool(chest.lungs[chest.hottest(region)]) and is_above_noise(
-        smooth, region.of(smooth.suv).max(), surroundings_suv(smooth, region, in_lung=True)
+        smooth, peak, surroundings_suv(smooth, region, in_lung=True)
     )
 
 

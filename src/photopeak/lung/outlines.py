@@ -7,9 +7,9 @@ from photopeak.lung.chest import Chest, Region, regions
 
 DETECTED = 0.3
 _FAINTEST_LEVEL = 0.15
-_EDGE_LEVEL = 0.51
+_EDGE_LEVEL = 0.49
 """Of the mark's own peak, since coarse voxels flatten a small lesion's probabilities."""
-_UPTAKES_SAY, _MOST_SAY = 0.65, 0.25
+_UPTAKES_SAY, _MOST_SAY = 0.6, 0.25
 _UNEVEN_MEAN_OVER_MAX, _RIM_LEVELS = (0.4, 0.5), (0.2, 0.76)
 _CLEARLY_TUMOUR_SUV = 4.0
 
