@@ -2,8 +2,8 @@
 
 python benchmarks/simulated_cohort.py DATA OUT [--development]
 
-The test set's anatomy and tumour shapes are in neither training nor the development set, on which
-the post-processing was tuned.
+The test set's anatomy and tumour shapes are in neither training nor the development set. Once its
+failures have guided a change, give it a new seed.
 """
 
 import argparse

@@ -31,7 +31,7 @@ from photopeak.simulation.tumours import Sites, plant, random_mass
 
 WORST_MISREGISTRATION_MM = 10.0
 _SMALL_ML, _SMALL_SHARE, _LARGE_ML = (0.6, 5.0), 0.19, (5.0, 300.0)
-"""The pleura cuts about a seventh of the large ones to under 5 mL, which makes up the 30%."""
+"""The pleura cuts some of the large ones to under 5 mL, which makes up the rest of the 30%."""
 _CONTACT_MM = 4.5
 _TRIES, _SPARE_SLICES = 100, 5
 
