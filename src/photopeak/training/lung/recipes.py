@@ -112,6 +112,7 @@ _LESIONS = Recipe(
     mirrored=True,
     cross_entropy_weight=15,
     favours_small_lesions=True,
+    fine_tuning_rate=1e-4,  # Faster, small batches unlearn what a GPU's large ones taught.
 )
 _PAPER = {
     "leak": 0,
