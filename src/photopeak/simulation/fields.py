@@ -4,6 +4,7 @@ from itertools import product
 
 import numpy as np
 from numpy.random import Generator
+from scipy.spatial.transform import Rotation
 
 from photopeak.imaging.geometry import Array, Grid
 from photopeak.imaging.resampling import apply_weights
@@ -48,6 +49,12 @@ def random_point(rng: Generator, mask: Array, grid: Grid) -> Array | None:
     if not voxels.size:
         return None
     return grid.to_patient(np.unravel_index(rng.choice(voxels), mask.shape))
+
+
+def turned_offsets_mm(rng: Generator, grid: Grid, centre_mm: Array) -> Array:
+    """Each voxel's offset from the centre, along axes turned at random."""
+    offsets = np.stack(np.broadcast_arrays(*grid.coordinates_mm()), axis=-1) - centre_mm
+    return np.asarray(offsets @ Rotation.random(rng=rng).as_matrix())
 
 
 def wall_of(mask: Array) -> Array:

@@ -5,11 +5,10 @@ from dataclasses import replace
 import numpy as np
 from numpy.random import Generator
 from scipy import ndimage
-from scipy.spatial.transform import Rotation
 
 from photopeak.imaging.geometry import Array
 from photopeak.imaging.organs import is_lung
-from photopeak.simulation.fields import log_uniform, smooth_noise
+from photopeak.simulation.fields import log_uniform, smooth_noise, turned_offsets_mm
 from photopeak.simulation.scene import Mass, Scene
 from photopeak.simulation.tissues import Tissue
 from photopeak.simulation.tumours import Sites, random_mass
@@ -46,13 +45,11 @@ def add_scars(scene: Scene, sites: Sites, count: int, rng: Generator) -> None:
         centre, length_mm = sites.draw(10, rng), rng.uniform(20, 60)
         box = scene.grid.box(centre - length_mm, centre + length_mm)
         local, thickness_mm = scene.grid.crop(box), rng.uniform(4, 10)
-        offsets = np.stack(np.broadcast_arrays(*local.coordinates_mm()), axis=-1) - centre
         extents_mm = [length_mm, log_uniform(rng, thickness_mm, 30), thickness_mm]
-        offsets = offsets @ Rotation.random(rng=rng).as_matrix() / extents_mm
+        offsets = turned_offsets_mm(rng, local, centre) / extents_mm
         depth_mm = thickness_mm * (0.5 - np.linalg.norm(offsets, axis=-1))
         depth_mm += 0.12 * thickness_mm * smooth_noise(rng, local, 12)
-        share = np.clip(depth_mm / local.spacing_mm.mean() + 0.5, 0, 1)
-        share *= is_lung(scene.tissues[box])
+        share = scene.share_at(depth_mm) * is_lung(scene.tissues[box])
         scene.hu[box] += share * (rng.uniform(-150, 60) - scene.hu[box])
         scene.suv[box] += share * (rng.uniform(1.0, 2.2) - scene.suv[box])
 

@@ -5,12 +5,11 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from numpy.random import Generator
 from scipy import ndimage
-from scipy.spatial.transform import Rotation
 
 from photopeak.imaging.geometry import Array, Box, Grid
 from photopeak.imaging.masks import ALL_NEIGHBOURS, centroid_mm, distance_mm, largest_component
 from photopeak.imaging.organs import is_lung
-from photopeak.simulation.fields import blurred, smooth_noise
+from photopeak.simulation.fields import blurred, smooth_noise, turned_offsets_mm
 from photopeak.simulation.shapes import Shape, ball_diameter_mm
 from photopeak.simulation.tissues import Tissue, is_any
 
@@ -118,8 +117,7 @@ class Scene:
         reach = radius * (mass.shape.reach if mass.shape else 1 + 3 * mass.irregularity) + 4
         box = self.grid.box(centre - reach - mass.halo_mm, centre + reach + mass.halo_mm)
         local = self.grid.crop(box)
-        offsets = np.stack(np.broadcast_arrays(*local.coordinates_mm()), axis=-1) - centre
-        offsets = offsets @ Rotation.random(rng=rng).as_matrix()
+        offsets = turned_offsets_mm(rng, local, centre)
         if mass.shape:
             depth = radius * mass.shape.depth_at(offsets / radius)
         else:
@@ -127,12 +125,12 @@ class Scene:
             lobes = smooth_noise(rng, local, 0.8 * radius + 2) + 0.4 * smooth_noise(rng, local, 8)
             depth = radius - np.linalg.norm(offsets / stretch, axis=-1)
             depth -= 0.7 * mass.irregularity * radius * lobes
-        share = self._share_at(depth)
+        share = self.share_at(depth)
         if mass.invasion_mm is not None:
             share *= self._open_to_invasion(box, centre, mass.invasion_mm)
         return box, share
 
-    def _share_at(self, depth_mm: Array) -> Array:
+    def share_at(self, depth_mm: Array) -> Array:
         return np.asarray(np.clip(depth_mm / self.grid.spacing_mm.mean() + 0.5, 0, 1), np.float32)
 
     def _paint(self, mass: Mass, box: Box, share: Array, rng: Generator) -> tuple[Array, Array]:
@@ -145,7 +143,7 @@ class Scene:
             uptake *= mass.rim_share ** (1 - depth / depth.max()) ** 2
             if mass.necrosis:
                 rim_mm = (1 - mass.necrosis) * depth.max() * np.exp(mass.heterogeneity * patches)
-                core = self._share_at(depth - np.maximum(rim_mm, _THINNEST_RIM_MM))
+                core = self.share_at(depth - np.maximum(rim_mm, _THINNEST_RIM_MM))
         uptake = np.maximum(uptake, min(mass.suv, 2.5 + 0.04 * mass.suv))
         self.suv[box] += share * (uptake + core * (rng.uniform(0.4, 1.6) - uptake) - self.suv[box])
         if mass.halo_mm:
