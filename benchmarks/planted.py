@@ -16,7 +16,7 @@ from photopeak.simulation.fields import random_point
 from photopeak.simulation.insertion import with_balls
 from photopeak.simulation.scene import Mass
 
-SEEDS = {"development": 16, "test": 1700}
+SEEDS = {"development": 16, "test": 1800}
 DIAMETER_MM, FOUND_WITHIN_MM, APART_MM = 13, 12, 35
 RECOVERY = 0.81
 """The share of such a ball's contrast that is left at its centre by a blur of 7 mm."""

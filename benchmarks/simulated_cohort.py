@@ -21,7 +21,7 @@ from photopeak.simulation.body import procedural_body
 from photopeak.simulation.trial import trial_study
 
 STUDIES = 200
-SEEDS = {"test": 62, "development": 61}
+SEEDS = {"test": 63, "development": 61}
 
 
 def anatomies(data, part):

@@ -25,8 +25,9 @@ from photopeak.models.store import open_models
 from photopeak.simulation.staging import StagedStudy, real_chest_study, staged_study
 
 Part = Literal["test", "development"]
-SEEDS = {"test": 162, "development": 161}
+SEEDS = {"test": 163, "development": 161}
 PATIENTS = 90
+DRAWS_A_CHEST = 4
 MAPS = {
     "test": ("mpum-b", "totalseg-s0327", "lidc-0001"),
     "development": ("mpum-a", "totalseg-s0004"),
@@ -56,7 +57,7 @@ def chest_lobes(data: Path, part: Part) -> dict[str, Structure | None]:
 
 
 def real_chests(data: Path, part: Part) -> Iterator[tuple[str, StagedStudy]]:
-    """Real CTs under simulated uptake, in which the largest tumour of the mask is avid.
+    """Real CTs, each under several draws of uptake in which the largest tumour of the mask is avid.
 
     Some masks lie on a vertebra or the aorta, so a chest whose lobe is unknown is left out unless
     most of that tumour is in the lung. `structures` holds only the Organ CNN's labels.
@@ -68,7 +69,9 @@ def real_chests(data: Path, part: Part) -> Iterator[tuple[str, StagedStudy]]:
         tumour = largest_component(mask.array == _TUMOUR)
         if tumour.any() and (lobe or is_lung(case.labels.array)[tumour].mean() > _LEAST_IN_LUNG):
             anatomy = anatomy_of(replace(case, tumour=mask.with_array(tumour.astype("uint8"))))
-            yield name, real_chest_study(anatomy, lobe, 100 * SEEDS[part] + place)
+            for draw in range(DRAWS_A_CHEST):
+                seed = 100 * (SEEDS[part] + 1000 * draw) + place
+                yield f"{name}-{draw}", real_chest_study(anatomy, lobe, seed)
 
 
 def write(studies: Iterable[tuple[str, StagedStudy]], out: Path) -> None:
