@@ -19,8 +19,28 @@ Network = Callable[[Array], Array]
 SIZE_STEP = 8
 """The networks halve each axis three times."""
 _SLAB_SLICES, _CONTEXT_SLICES = 160, 24
-_ONE_AT_A_TIME = threading.Lock()
-"""Two threads that enter OpenVINO's first inference together can deadlock."""
+
+
+class _Turns:
+    """Networks run one at a time, and only the latest keeps its working memory.
+
+    Two threads that enter OpenVINO's first inference together can deadlock.
+    """
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._latest: Any = None
+
+    def run(self, compiled: Any, batch: Array) -> Array:
+        with self._lock:
+            if self._latest not in (None, compiled):
+                self._latest.release_memory()
+            self._latest = compiled
+            request = compiled.create_infer_request()
+            return np.asarray(request.infer(batch, share_inputs=True, share_outputs=True)[0])
+
+
+_TURNS = _Turns()
 
 
 def on_any_size(network: Network) -> Network:
@@ -34,7 +54,8 @@ def on_any_size(network: Network) -> Network:
             before = min(start, _CONTEXT_SLICES)
             slab = network(padded[:, start - before : start + _SLAB_SLICES + _CONTEXT_SLICES])
             slabs.append(slab[:, before : before + _SLAB_SLICES])
-        return np.concatenate(slabs, axis=1)[:, :slices, :rows, :columns]
+        whole = np.concatenate(slabs, axis=1) if len(slabs) > 1 else slabs[0]
+        return whole[:, :slices, :rows, :columns]
 
     return in_slabs
 
@@ -52,9 +73,7 @@ def compile_network(path: Path) -> Network:
         ) from None
 
     def predict(channels: Array) -> Array:
-        batch = np.ascontiguousarray(channels[None], np.float32)
-        with _ONE_AT_A_TIME:
-            return np.asarray(compiled.create_infer_request().infer(batch)[0][0])
+        return np.asarray(_TURNS.run(compiled, np.ascontiguousarray(channels[None], np.float32))[0])
 
     is_3d = compiled.input().partial_shape.rank.get_length() == 5
     return on_any_size(predict) if is_3d else predict
