@@ -8,6 +8,7 @@ from photopeak.errors import RefusalError
 from photopeak.findings import LesionSettings, Result
 from photopeak.identity import Identity
 from photopeak.imaging import (
+    NiftiPair,
     ReadOptions,
     Study,
     is_nifti,
@@ -17,7 +18,7 @@ from photopeak.imaging import (
     volume_fingerprint,
 )
 from photopeak.models import open_models
-from photopeak.pipeline import NiftiPair, Request, analyse, check_scan
+from photopeak.pipeline import Request, analyse, check_scan
 from photopeak.quantify import Delineation
 from photopeak.reporting import OUTPUTS, destination_of, write_outputs
 
@@ -34,8 +35,10 @@ def analyze(
     models: PathLike | None = None,
     delineation: str = Delineation.NETWORK,
     min_volume_ml: float = LesionSettings.min_volume_ml,
+    smooth_mm: float = 0.0,
     options: ReadOptions = ReadOptions(),
     dicom: bool = False,
+    volumes: bool = False,
     progress: Callable[[str], None] = lambda _stage: None,
 ) -> Result:
     """The lung lesions of one FDG PET/CT, and its foci anywhere, found and measured.
@@ -45,7 +48,7 @@ def analyze(
     with `dicom`, so are a SEG, a structured report, an RTSTRUCT and key images.
     Input that cannot be used raises `RefusalError`.
     """
-    settings = LesionSettings(delineation, min_volume_ml)  # type: ignore[arg-type]
+    settings = LesionSettings(delineation, min_volume_ml, smooth_mm=smooth_mm)  # type: ignore[arg-type]
     if dicom and (path is None or out is None):
         raise RefusalError(
             "DICOM results are filed in the DICOM study that they came from, and need a folder.",
@@ -69,7 +72,7 @@ def analyze(
     if out is not None:
         progress("Writing the report")
         with destination_of(analysis.study, Path(out), pet, ct, organs).staged() as stage:
-            write_outputs(analysis, stage, dicom=dicom)
+            write_outputs(analysis, stage, dicom=dicom, volumes=volumes)
     return analysis.result
 
 

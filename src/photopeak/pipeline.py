@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -41,17 +42,22 @@ from photopeak.identity import (
     measure_chest,
 )
 from photopeak.imaging import (
+    Acquisition,
     BodyScan,
+    NiftiPair,
     ReadOptions,
     Source,
     Study,
     StudyInfo,
     SuvDerivation,
     Volume,
+    nifti_pair_in,
     read_body_scan,
     read_dicom_study,
     read_nifti,
     read_nifti_study,
+    series_under,
+    smoothed,
 )
 from photopeak.models import Models
 from photopeak.quantify import Delineation, References, measure_references
@@ -62,19 +68,15 @@ from photopeak.workers import one_blas_thread
 class Request:
     """What to analyse, and how."""
 
-    source: "Source | NiftiPair"
+    source: Source | NiftiPair
     options: ReadOptions = ReadOptions()
     settings: LesionSettings = LesionSettings()
     organs: Path | None = None
     """Labels in place of the Organ CNN's and the Anatomy CNN's."""
     mask: Path | None = None
-    """Outlines in place of the Detection CNN's."""
-
-
-@dataclass(frozen=True)
-class NiftiPair:
-    pet: Path
-    ct: Path
+    """A user's outlines, which are then the lesions."""
+    labels: tuple[str, ...] = ()
+    """The mask's structures to measure, by number or name. By default, their names decide."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,9 +138,20 @@ def _uptake(references: References, suv: SuvDerivation) -> Uptake:
 
 
 def _read(source: Source | NiftiPair, options: ReadOptions) -> Study:
+    if isinstance(source, Path) and (pair := nifti_pair_in(source)) and not _has_dicom_pet(source):
+        source = pair
     if not isinstance(source, NiftiPair):
         return read_dicom_study(source, options)
+    if source.ct is None:
+        raise RefusalError(f"{source.pet} has no CT beside it.", "Add it, as ct.nii.gz.", "missing")
     return read_nifti_study(source.pet, source.ct, options)
+
+
+def _has_dicom_pet(folder: Path) -> bool:
+    """Such a PET outranks volumes that were written beside it, since it has its headers."""
+    with suppress(RefusalError), series_under(folder) as series:
+        return any(one.modality == "PT" for one in series)
+    return False
 
 
 @one_blas_thread()
@@ -156,6 +169,8 @@ def analyse_study(
         drawn_lesions = checked_drawing(drawn_lesions, study.pet.grid)
         settings = replace(settings, delineation=Delineation.NETWORK, is_edited=True)
     _check_overlap(study)
+    if settings.smooth_mm:
+        study = replace(study, pet=smoothed(study.pet, settings.smooth_mm))
     table = models.table(DecisionTable)
     progress("Outlining the organs")
     ct, versions = working_ct(study.ct), models.versions
@@ -190,6 +205,7 @@ def analyse_study(
         references=references,
         identity=identity.result(),
         suv=study.suv,
+        acquisition=Acquisition.of(study),
         repairs=study.repairs,
         notes=study.notes,
         settings=settings,

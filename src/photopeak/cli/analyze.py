@@ -13,6 +13,8 @@ from photopeak.cli.options import (
     Dicom,
     MinVolume,
     ModelsFolder,
+    Smooth,
+    Volumes,
     with_read_options,
 )
 from photopeak.cli.terminal import printable, stage_progress
@@ -32,6 +34,8 @@ def analyze(
     path: Annotated[Path | None, typer.Argument(help="A DICOM folder, zip or DICOMDIR.")] = None,
     out: Out = Path("photopeak-results"),
     dicom: Dicom = False,
+    volumes: Volumes = False,
+    smooth: Smooth = 0.0,
     pet: Annotated[Path | None, typer.Option(help="A NIfTI PET in SUV, with --ct.")] = None,
     ct: Annotated[Path | None, typer.Option(help="A NIfTI CT in HU, with --pet.")] = None,
     organs: Annotated[
@@ -56,6 +60,8 @@ def analyze(
             min_volume_ml=min_volume,
             options=options,
             dicom=dicom,
+            volumes=volumes,
+            smooth_mm=smooth,
             progress=progress,
         )
     _print_summary(result, out)

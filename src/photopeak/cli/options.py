@@ -24,6 +24,16 @@ MinVolume = Annotated[float, typer.Option(help="In mL. Smaller avid findings go 
 Dicom = Annotated[
     bool, typer.Option("--dicom", help="Also write SEG, SR, RTSTRUCT and key images, for PACS.")
 ]
+Volumes = Annotated[
+    bool, typer.Option("--volumes", help="Also write suv.nii.gz and ct.nii.gz, as measured.")
+]
+Smooth = Annotated[
+    float, typer.Option(metavar="MM", help="First smooth the PET with a Gaussian of this FWHM.")
+]
+Labels = Annotated[
+    list[str] | None,
+    typer.Option(help="A structure of the mask to measure, by number or name, or `all`."),
+]
 StudyPath = Annotated[Path, typer.Argument(help="A DICOM folder, zip or DICOMDIR.")]
 
 SUV_OPTIONS = {
@@ -52,7 +62,7 @@ _Command = Callable[..., None]
 
 def flag_of(field: str) -> str:
     """The command line's name for a Python argument: --weight for `weight_kg`."""
-    return "--" + re.sub("_(kg|cm|mbq|s|ml|years)$", "", field).replace("_", "-")
+    return "--" + re.sub("_(kg|cm|mm|mbq|s|ml|years)$", "", field).replace("_", "-")
 
 
 def models_in(folder: Path | None) -> "Models":

@@ -10,6 +10,7 @@ from .locations import location_of as location_of
 from .locations import suggestions as suggestions
 from .outlining import Canvas as Canvas
 from .outlining import automatic_outlines as automatic_outlines
+from .result import GivenMask as GivenMask
 from .result import Result as Result
 from .result import Total as Total
 from .review import Decision as Decision
@@ -21,6 +22,7 @@ from .review import Verdict as Verdict
 from .review_json import ReviewJson as ReviewJson
 from .settings import EDITED as EDITED
 from .settings import LesionSettings as LesionSettings
+from .statements import INCOMPLETE as INCOMPLETE
 from .statements import Caution as Caution
 from .statements import Doubt as Doubt
 from .statements import Normal as Normal

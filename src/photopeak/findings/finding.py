@@ -7,7 +7,7 @@ from pydantic import PositiveInt, computed_field
 from photopeak.anatomy import Lobe, Place, Site
 from photopeak.findings.review import Decision, SidedMeasurement, Stamp, Threshold, Verdict
 from photopeak.findings.statements import Statement
-from photopeak.quantify import Measurement
+from photopeak.quantify import Burden, Delineation, Measurement
 
 Origin = Literal["lesion", "focus", "added"]
 Status = Literal["lesion", "review", "rejected"]
@@ -25,6 +25,10 @@ class Finding(SidedMeasurement):
     """Of the IASLC map. Only a reader gives one."""
     label: int | None = None
     """Its number in a user's mask."""
+    name: str | None = None
+    """Its name there, if it has one."""
+    overlap: dict[Delineation, Burden] | None = None
+    """What it shares with smaller lesions of a user's mask. Totals count each voxel once."""
     doubt: Statement | None = None
     """Why the analysis put it up for review."""
 

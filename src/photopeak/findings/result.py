@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal, Self
 
+import numpy as np
 from pydantic import Field, computed_field, model_validator
 
 from photopeak.anatomy import Site
@@ -16,7 +17,7 @@ from photopeak.findings.settings import LesionSettings
 from photopeak.findings.statements import INCOMPLETE, Caution, Statement
 from photopeak.findings.stored import result_fields
 from photopeak.identity import Identity
-from photopeak.imaging import StudyInfo, SuvDerivation
+from photopeak.imaging import Acquisition, StudyInfo, SuvDerivation
 from photopeak.quantify import Burden, Delineation, References
 from photopeak.records import Record
 
@@ -39,9 +40,19 @@ class Totals(Total):
 
     by_method: dict[Delineation, Total]
     by_site: dict[Site, Total]
+    dmax_mm: float | None
+    """The greatest distance between the centres of two lesions. Null with fewer."""
     review_tlg_g: float
     is_incomplete: bool
     """An alert says that there may be more disease than is listed."""
+
+
+class GivenMask(Record):
+    """The user's mask that the lesions are from."""
+
+    file: str
+    left_out: tuple[str, ...] = ()
+    """Its structures that were not measured, each by its number and any name."""
 
 
 class Result(Record):
@@ -57,6 +68,12 @@ class Result(Record):
     identity: Identity | None = None
     """Null: the images were not checked against the recorded sex, age and weight."""
     suv: SuvDerivation
+    acquisition: Acquisition | None = None
+    mask: GivenMask | None = None
+    lesion_model: str | None = None
+    """The name of the imported model that the lesions are from."""
+    is_searched: bool = True
+    """False where only a mask was measured, for want of a CT or of FDG."""
     repairs: tuple[str, ...]
     notes: tuple[str, ...]
     settings: LesionSettings
@@ -94,6 +111,7 @@ class Result(Record):
             **dict(Total.of(lesions)),
             by_method={m: Total.of([one.by_method[m] for one in lesions]) for m in Delineation},
             by_site={s: Total.of([one for one in lesions if one.site == s]) for s in Site},
+            dmax_mm=_greatest_distance_mm(lesions),
             review_tlg_g=sum(focus.tlg_g for focus in self.review_foci),
             is_incomplete=self.is_incomplete,
         )
@@ -180,3 +198,11 @@ class Result(Record):
 
     def _with_status(self, status: Status) -> tuple[Finding, ...]:
         return tuple(one for one in self.findings if one.status == status)
+
+
+def _greatest_distance_mm(lesions: Sequence[Finding]) -> float | None:
+    """A result that was stored without centres goes by the hottest voxels."""
+    points = np.array([one.centre_lps_mm or one.peak_lps_mm for one in lesions])
+    if len(points) < 2:
+        return None
+    return float(max(np.linalg.norm(points - point, axis=1).max() for point in points))

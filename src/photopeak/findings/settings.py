@@ -7,6 +7,7 @@ from photopeak.errors import RefusalError
 from photopeak.quantify import Delineation
 
 EDITED = "edited mask"
+_WIDEST_FILTER_MM = 30
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,8 @@ class LesionSettings:
     """Avid findings that are smaller go to review."""
     is_edited: bool = False
     """Whether the lesions' outlines are a user's. They then stand in for the network's."""
+    smooth_mm: float = 0.0
+    """The FWHM of a Gaussian that the PET gets before anything is found or measured."""
 
     @property
     def delineation_name(self) -> str:
@@ -43,4 +46,11 @@ class LesionSettings:
                 "Give {field} as 0 or more, in mL.",
                 "implausible",
                 "min_volume_ml",
+            )
+        if not 0 <= self.smooth_mm <= _WIDEST_FILTER_MM:
+            raise RefusalError(
+                f"A filter of {self.smooth_mm:g} mm is not plausible.",
+                f"Give {{field}} as the Gaussian's FWHM, from 0 to {_WIDEST_FILTER_MM} mm.",
+                "implausible",
+                "smooth_mm",
             )

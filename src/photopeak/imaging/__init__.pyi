@@ -1,3 +1,5 @@
+from .acquisition import Acquisition as Acquisition
+from .acquisition import smoothed as smoothed
 from .contours import keyhole_polygons as keyhole_polygons
 from .contours import rings as rings
 from .dicom.annotations import find_annotations as find_annotations
@@ -61,7 +63,10 @@ from .nifti import nifti_stem as nifti_stem
 from .nifti import read_nifti as read_nifti
 from .nifti import save_volume as save_volume
 from .nifti import write_nifti as write_nifti
+from .nifti_study import NiftiPair as NiftiPair
+from .nifti_study import nifti_pair_in as nifti_pair_in
 from .nifti_study import read_nifti_ct as read_nifti_ct
+from .nifti_study import read_nifti_pet as read_nifti_pet
 from .nifti_study import read_nifti_study as read_nifti_study
 from .nifti_study import volume_fingerprint as volume_fingerprint
 from .options import PLAUSIBLE as PLAUSIBLE
@@ -72,6 +77,7 @@ from .resampling import apply_weights as apply_weights
 from .resampling import axis_weights as axis_weights
 from .resampling import resample as resample
 from .resampling import resample_labels as resample_labels
+from .study import PetStudy as PetStudy
 from .study import Slices as Slices
 from .study import Study as Study
 from .study import StudyInfo as StudyInfo

@@ -1,20 +1,29 @@
 """NIfTI files as a study."""
 
 import hashlib
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from photopeak.errors import RefusalError, shown_name
 from photopeak.imaging.geometry import AIR_HU, LOWEST_HU, Volume
-from photopeak.imaging.nifti import read_nifti
+from photopeak.imaging.nifti import nifti_files, nifti_stem, read_nifti
 from photopeak.imaging.options import ReadOptions
 from photopeak.imaging.plausibility import check_is_hu, check_is_suv
-from photopeak.imaging.study import Study, StudyInfo, SuvDerivation, SuvInput, fingerprint_of
+from photopeak.imaging.study import (
+    PetStudy,
+    Study,
+    StudyInfo,
+    SuvDerivation,
+    SuvInput,
+    fingerprint_of,
+)
 from photopeak.imaging.suv.conversion import impossible_size, lean_share
 from photopeak.imaging.suv.inputs import SUPPLIED
 
+_STEMS = (("suv", "pet"), ("ct", "ctres"))
+"""In order of preference: autoPET's PET.nii.gz is in Bq/mL, and its CTres is the coarser CT."""
 _OF_THE_PATIENT = ("weight_kg", "height_cm", "sex", "age_years")
 _CHECK_THE_PAIR = "Check that the PET and the CT are not swapped."
 _GIVE_HU = "Give a CT in Hounsfield units, with no window applied."
@@ -23,29 +32,53 @@ _BODY_HU = (-500, 600)
 """What counts as the body, and the most that its upper quartile, which is soft tissue, can be."""
 
 
+@dataclass(frozen=True)
+class NiftiPair:
+    pet: Path
+    ct: Path | None
+
+
+def nifti_pair_in(folder: Path) -> NiftiPair | None:
+    """A folder's own PET and any CT, by the names that Photopeak and autoPET give them."""
+    if not folder.is_dir():
+        return None
+    files = {nifti_stem(path).lower(): path for path in nifti_files(folder.iterdir())}
+    pet, ct = (next((files[stem] for stem in stems if stem in files), None) for stems in _STEMS)
+    cases = [stem.removesuffix("_0001") for stem in files if stem.endswith("_0001")]
+    if pet is None and len(cases) == 1:
+        pet, ct = files[f"{cases[0]}_0001"], files.get(f"{cases[0]}_0000")
+    return NiftiPair(pet, ct) if pet else None
+
+
 def read_nifti_study(pet_path: Path, ct_path: Path, options: ReadOptions = ReadOptions()) -> Study:
     """The pair as a study. The options are the patient's record, and never change a voxel."""
+    alone = read_nifti_pet(pet_path, options)
+    ct, repairs = read_nifti_ct(ct_path)
+    info = replace(alone.info, ct_series=shown_name(ct_path.name))
+    return Study(**vars(alone) | {"ct": ct, "info": info, "repairs": (*alone.repairs, *repairs)})
+
+
+def read_nifti_pet(path: Path, options: ReadOptions = ReadOptions()) -> PetStudy:
+    """The same for a PET alone."""
     if others := [name for name in options.given if name not in _OF_THE_PATIENT]:
         raise RefusalError(
             "A NIfTI PET is in SUV already.", "Leave {field} out.", "not_applicable", others[0]
         )
-    pet, pet_repairs = _read_finite(pet_path, 0.0)
-    check_is_suv(pet, str(pet_path), f"{_CHECK_THE_PAIR} `photopeak suv` converts DICOM to SUV.")
-    ct, ct_repairs = read_nifti_ct(ct_path)
+    pet, repairs = _read_finite(path, 0.0)
+    check_is_suv(pet, str(path), f"{_CHECK_THE_PAIR} `photopeak suv` converts DICOM to SUV.")
     suv, notes = _derivation(options)
-    return Study(
+    return PetStudy(
         pet=pet.with_array(pet.array.astype(np.float32, copy=False)),
-        ct=ct,
+        ct=None,
         info=StudyInfo(
             fingerprint=volume_fingerprint(pet),
             sex=(options.sex or "").upper(),
             age_years=options.age_years,
             weight_kg=options.weight_kg,
-            pet_series=shown_name(pet_path.name),
-            ct_series=shown_name(ct_path.name),
+            pet_series=shown_name(path.name),
         ),
         suv=suv,
-        repairs=(*pet_repairs, *ct_repairs),
+        repairs=tuple(repairs),
         notes=notes,
     )
 

@@ -103,11 +103,14 @@ class StudyInfo:
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Study:
+class PetStudy:
+    """A PET of any tracer, which is all that measuring a mask needs."""
+
     pet: Volume
-    ct: Volume
+    ct: Volume | None
     info: StudyInfo
     suv: SuvDerivation
+    is_fdg: bool = True
     repairs: tuple[str, ...] = ()
     """Each header value that was mended or replaced, and each image left out or filled in."""
     notes: tuple[str, ...] = ()
@@ -116,3 +119,10 @@ class Study:
     pet_frames: "tuple[Frame, ...]" = ()
     """The DICOM headers behind the volume. NIfTI has none."""
     ct_frames: "tuple[Frame, ...]" = ()
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Study(PetStudy):
+    """A PET with its CT."""
+
+    ct: Volume

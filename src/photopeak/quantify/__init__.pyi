@@ -1,5 +1,6 @@
 from .delineation import Delineation as Delineation
 from .gauge import Gauge as Gauge
+from .peak import peak_kernel as peak_kernel
 from .records import NO_REFERENCES as NO_REFERENCES
 from .records import Burden as Burden
 from .records import Measurement as Measurement

@@ -112,6 +112,7 @@ class Gauge:
             "widest_lps_mm": tuple(middle_mm.round(2).tolist()),
             "widest_pet_image": pet_image,
             "widest_ct_image": ct_image,
+            "centre_lps_mm": tuple(points.mean(axis=0).round(2).tolist()),
         }
 
     def _images_at(self, point_mm: Array) -> list[int | None]:

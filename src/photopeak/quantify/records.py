@@ -1,6 +1,6 @@
 """What measuring gives."""
 
-from pydantic import NonNegativeFloat
+from pydantic import NonNegativeFloat, computed_field
 
 from photopeak.quantify.delineation import Delineation
 from photopeak.records import Record
@@ -33,12 +33,20 @@ class Measurement(Burden):
     """A point in the outline, on the axial slice where its diameters were taken."""
     widest_pet_image: int | None = None
     widest_ct_image: int | None = None
+    centre_lps_mm: tuple[float, float, float] | None = None
+    """The mean of its voxels' places."""
 
 
 class Reference(Record):
     suv_mean: float
     suv_sd: float
     centre_lps_mm: tuple[float, float, float]
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def noise_percent(self) -> float | None:
+        """The coefficient of variation."""
+        return 100 * self.suv_sd / self.suv_mean if self.suv_mean > 0 else None
 
 
 class References(Record):

@@ -47,15 +47,19 @@ def _unrecorded_dicom(out: Path) -> dict[str, str]:
     return names
 
 
-def write_outputs(analysis: Analysis, folder: Path, *, dicom: bool = False) -> None:
+def write_outputs(
+    analysis: Analysis, folder: Path, *, dicom: bool = False, volumes: bool = False
+) -> None:
     """An automatic result's files, into a folder that is empty and the caller's alone."""
     result = analysis.result
-    volumes = {
+    images = {
         "lesions": analysis.labels_of(result.lesions),
         "review_foci": analysis.labels_of(result.review_foci),
         "organs": organs_on(analysis.organs, analysis.labels.grid),
     }
-    _write(analysis, result, volumes, *(folder / name for name in OUTPUTS[:3]))
+    if volumes:
+        images |= {"suv": analysis.study.pet, "ct": analysis.study.ct}
+    _write(analysis, result, images, *(folder / name for name in OUTPUTS[:3]))
     write_foci_csv(result, folder / OUTPUTS[3])
     if dicom:
         write_dicom(analysis, folder)
