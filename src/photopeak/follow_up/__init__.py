@@ -1,0 +1,5 @@
+"""Two studies of one patient: registration, pairing and response."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
