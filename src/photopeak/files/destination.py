@@ -11,7 +11,15 @@ from itertools import count
 from pathlib import Path, PurePosixPath
 
 from photopeak.errors import RefusalError, refusing_unwritable
-from photopeak.files.ledger import LEDGER, Written, digest_of, encoded, is_inside, read_ledger
+from photopeak.files.ledger import (
+    LEDGER,
+    Written,
+    digest_of,
+    encoded,
+    is_inside,
+    key_ids_in,
+    read_ledger,
+)
 from photopeak.files.workspace import alone_in, patiently
 
 
@@ -25,6 +33,15 @@ class SetAsideWarning(UserWarning):
     def __str__(self) -> str:
         why = "was changed since it was written" if self.was_edited else "may hold your work"
         return f"{self.path.name} {why}, and is kept as {self.kept_as}"
+
+
+def check_same_key(folder: Path, found: Collection[str], key_id: str, field: str = "out") -> None:
+    """Refuses to mix pseudonymised outputs with identified ones, or with those of another key."""
+    if others := set(found) - {key_id}:
+        kind = "pseudonymised" if not key_id else "another key's" if any(others) else "identified"
+        also = "Give the key that they were made with, or choose" if any(others) else "Choose"
+        cause = f"{folder} holds {kind} outputs, which must not mix with these."
+        raise RefusalError(cause, f"{also} another {{field}}.", "occupied", field)
 
 
 @dataclass(frozen=True)
@@ -49,6 +66,8 @@ class Destination:
     argument: str = "out"
     """The field that chose the folder, for refusals."""
     notify: Callable[[SetAsideWarning], object] = warnings.warn
+    key_id: str = ""
+    """Of the key that pseudonymises the outputs. A folder holds those of one key, or of none."""
 
     def check(self, *names: str) -> None:
         """Refuses, before the work is done, what writing files of these names would refuse."""
@@ -74,6 +93,7 @@ class Destination:
 
     def _in_the_way(self, names: Collection[str], ledger: Mapping[str, Written]) -> list[str]:
         """The files that must make way: those of these names, and the job's earlier ones."""
+        check_same_key(self.folder, key_ids_in(self.folder), self.key_id, self.argument)
         earlier = [name for name, written in ledger.items() if written.job == self.job]
         wanted = dict.fromkeys([*names, *earlier, *filter(is_inside, self.unrecorded)])
         present = [name for name in wanted if os.path.lexists(self.folder / name)]
@@ -108,10 +128,12 @@ class Destination:
             set_aside.insert(0, self._set_aside(LEDGER, digest_of(folder / LEDGER), True))
 
         after = {name: written for name, written in ledger.items() if written.job != self.job}
-        after |= {name: Written(*self._owner, [digest]) for name, digest in new.items()}
+        after |= {
+            name: Written(*self._owner, [digest], self.key_id) for name, digest in new.items()
+        }
         during = ledger | after
         for name, digest in outdated.items():
-            during[name] = Written(*self._owner, [digest, new.get(name, digest)])
+            during[name] = Written(*self._owner, [digest, new.get(name, digest)], self.key_id)
         for name, entries in (("before", ledger), ("during", during), ("after", after)):
             (scratch / name).write_bytes(encoded(entries))
 

@@ -20,6 +20,8 @@ class Written(NamedTuple):
     subject: str
     sha256: list[str]
     """Two while the file is being replaced, so that either is known after a kill."""
+    key_id: str = ""
+    """Of the key that pseudonymised it, if one did."""
 
 
 def digest_of(path: Path) -> str:
@@ -39,7 +41,10 @@ def stored_value(path: Path, *keys: str) -> object:
 
 
 def encoded(ledger: Mapping[str, Written]) -> bytes:
-    files = {name: written._asdict() for name, written in sorted(ledger.items())}
+    files = {
+        name: {part: value for part, value in written._asdict().items() if value}
+        for name, written in sorted(ledger.items())
+    }
     return f"{json.dumps({'format_version': _FORMAT_VERSION, 'files': files})}\n".encode()
 
 
@@ -53,13 +58,21 @@ def read_ledger(folder: Path) -> dict[str, Written] | None:
         stored = json.loads(content)
         check_format(path, stored["format_version"], _FORMAT_VERSION)
         ledger = {
-            name: Written(entry["job"], entry["subject"], list(entry["sha256"]))
+            name: Written(
+                entry["job"], entry["subject"], list(entry["sha256"]), entry.get("key_id", "")
+            )
             for name, entry in stored["files"].items()
             if is_inside(name)
         }
     except (FileNotFoundError, ValueError, LookupError, TypeError, AttributeError):
         return None
     return ledger if encoded(ledger) == content else None
+
+
+def key_ids_in(folder: Path) -> set[str]:
+    """The keys that pseudonymised the outputs that a folder still holds, with "" for none."""
+    ledger = read_ledger(folder) or {}
+    return {written.key_id for name, written in ledger.items() if os.path.lexists(folder / name)}
 
 
 def is_inside(name: str) -> bool:

@@ -1,0 +1,5 @@
+"""Studies under pseudonyms, so that their outputs can be shared."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
