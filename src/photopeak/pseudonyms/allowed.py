@@ -1,35 +1,40 @@
-"""The one list of what a pseudonymised study keeps.
+"""The one list of what a pseudonymised analysis keeps.
 
-A study passes through here as soon as it is read, and is built anew from what is listed. So the
-analysis and its outputs never see the rest, and a field that is added elsewhere is left out.
+It is built anew from what is listed here before anything is written. So no output can hold the
+rest, and a field that is added elsewhere is left out until it is listed.
 """
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import replace
-from functools import partial
 from io import BytesIO
-from typing import Any, TypeVar
+from typing import Any
 
-from pydicom import DataElement, Dataset, config
-from pydicom.datadict import dictionary_VR
+from pydicom import Dataset, config
 from pydicom.uid import UID
 
 from photopeak.errors import Code, RefusalError
-from photopeak.identity import check_headers
-from photopeak.imaging import BodyScan, File, Frame, Header, Study, StudyInfo, SuvDerivation, Volume
+from photopeak.findings import Analysis, GivenMask, Result, alerts_of
+from photopeak.identity import Identity
+from photopeak.imaging import Acquisition, File, Frame, PetStudy, StudyInfo, SuvDerivation, Volume
 from photopeak.pseudonyms.key import Key
 from photopeak.pseudonyms.words import WITHHELD, is_technical, own_words, terms_in
 
-_Header = TypeVar("_Header", bound=Header)
-
-_KEPT = ("sex", "age_years", "weight_kg", "time")
-"""Of `StudyInfo`. Reading has made each a number, or one of a few values."""
+_OF_THE_RESULT = (
+    *("dismissed", "scan_range", "references", "is_searched"),
+    *("settings", "versions", "lesion_model"),
+)
+"""What the analysis made from the images alone, and how it was made."""
+_OF_THE_RECORD = ("sex", "age_years", "weight_kg", "time")
+"""Reading has made each a number, or one of a few values."""
 _TECHNICAL = ("scanner", "reconstruction", "tracer")
 _UIDS = ("StudyInstanceUID", "SeriesInstanceUID", "SOPInstanceUID", "FrameOfReferenceUID")
-_OF_THE_PERSON = ("PatientID", "PatientName", "PatientBirthDate", "PatientSex")
 _MOMENT = re.compile(r"(\d{4}-\d\d-\d\d) (\d\d:\d\d:\d\d)")
 _NOTE = "Pseudonymised: dates are shifted, and names, IDs and free text are left out."
+_TWO_PEOPLE = (
+    "The PET's and the CT's headers differ in the patient's ID, name, birth date or sex. "
+    "They may be scans of two people."
+)
 _REFUSALS: dict[Code, str] = {
     "missing": "A value, series or file is missing",
     "implausible": "A value is not plausible",
@@ -42,43 +47,56 @@ _REFUSALS: dict[Code, str] = {
 }
 
 
-def pseudonymised(study: Study, key: Key) -> Study:
-    """The study with its images and measures, and with nothing that tells whose or when it is."""
-    info, patient = _info(study.info, key), _patient_of(study.info)
-    pet, ct = (frames[0] if frames else None for frames in (study.pet_frames, study.ct_frames))
-    of_pet, of_ct = _people(pet, ct, info)
-    return Study(
+def pseudonymised(analysis: Analysis, key: Key) -> Analysis:
+    """The analysis with its images and figures, and nothing that tells whose or when it is."""
+    return Analysis(
+        result=_result(analysis.result, key),
+        study=pseudonymised_study(analysis.study, key),
+        organs=_volume(analysis.organs, key),
+        labels=_volume(analysis.labels, key),
+    )
+
+
+def pseudonymised_study(study: PetStudy, key: Key) -> Any:
+    """The same for a study, which keeps its class. Its repairs and notes are the result's."""
+    info = pseudonymised_info(study.info, key)
+    return type(study)(
         pet=_volume(study.pet, key),
         ct=study.ct and _volume(study.ct, key),
         info=info,
-        suv=_derivation(study.suv, patient, key),
-        repairs=_sentences(study.repairs, "A repair", study.info),
-        notes=(*_sentences(study.notes, "A note", study.info), _NOTE),
+        suv=_derivation(study.suv, study.info, key),
+        is_fdg=study.is_fdg,
         pet_slices=study.pet_slices,
         ct_slices=study.ct_slices,
-        pet_frames=tuple(_image(frame, of_pet, key) for frame in study.pet_frames),
-        ct_frames=(_holding(ct, of_ct),) if ct else (),
+        pet_frames=tuple(_image(frame, info, key) for frame in study.pet_frames),
     )
 
 
-def pseudonymised_scan(scan: BodyScan, key: Key) -> BodyScan:
-    """The same, for what the identity check reads."""
-    info = _info(scan.info, key)
-    of_pet, of_ct = _people(scan.pet_header, scan.ct_header, info)
-    return BodyScan(
-        pet=_volume(scan.pet, key),
-        ct=scan.ct and _volume(scan.ct, key),
-        info=info,
-        other_tracer=scan.other_tracer and "The tracer is not FDG, going by the headers.",
-        pet_header=_holding(scan.pet_header, of_pet),
-        ct_header=scan.ct_header and _holding(scan.ct_header, of_ct),
-        suv=scan.suv and _derivation(scan.suv, _patient_of(scan.info), key),
+def pseudonymised_info(info: StudyInfo, key: Key) -> StudyInfo:
+    values: dict[str, Any] = {name: getattr(info, name) for name in _OF_THE_RECORD}
+    values |= {name: _technical(getattr(info, name), key) for name in _TECHNICAL}
+    return StudyInfo(
+        **values,
+        key_id=key.id,
+        fingerprint=key.code("study", info.fingerprint, 24),
+        patient_id=key.pseudonym(_patient_of(info)),
+        study_uid=key.uid(info.study_uid),
+        date=key.shifted(_patient_of(info), info.date),
+        pet_series=_series(info.pet_series),
+        ct_series=_series(info.ct_series),
+        passed_over=tuple(filter(None, map(own_words, info.passed_over))),
     )
 
 
-def segment_name(name: str, label: int) -> str:
-    """A user's name for a segment, if it is anatomical or clinical, such as "GTV liver 2"."""
-    return name if not name or is_technical(name, "segments") else f"Segment {label}"
+def pseudonymised_identity(identity: Identity) -> Identity:
+    """The same verdicts. A reason's only text from the headers is what it quotes."""
+    checks = {
+        name: check.model_copy(update={"reason": re.sub('(?s)".*"', '"…"', check.reason)})
+        for name, check in identity
+    }
+    if identity.headers.verdict == "mismatch":
+        checks["headers"] = identity.headers.mismatch(_TWO_PEOPLE)
+    return Identity(**checks)
 
 
 def own_refusal(refusal: RefusalError) -> RefusalError:
@@ -97,21 +115,34 @@ def _patient_of(info: StudyInfo) -> str:
     return info.patient_id or info.study_uid or info.fingerprint
 
 
-def _info(info: StudyInfo, key: Key) -> StudyInfo:
-    patient = _patient_of(info)
-    values: dict[str, Any] = {name: getattr(info, name) for name in _KEPT}
-    values |= {name: _technical(getattr(info, name), key) for name in _TECHNICAL}
-    return StudyInfo(
-        **values,
-        key_id=key.id,
-        fingerprint=key.code("study", info.fingerprint, len(info.fingerprint)),
-        patient_id=key.pseudonym(patient),
-        study_uid=key.uid(info.study_uid),
-        date=key.shifted(patient, info.date),
-        pet_series=_series(info.pet_series),
-        ct_series=_series(info.ct_series),
-        passed_over=tuple(filter(None, map(own_words, info.passed_over))),
+def _result(result: Result, key: Key) -> Result:
+    info, scan = result.study, result.acquisition
+    identity = result.identity and pseudonymised_identity(result.identity)
+    return Result(
+        **{name: getattr(result, name) for name in _OF_THE_RESULT},
+        study=pseudonymised_info(info, key),
+        findings=tuple(
+            one.model_copy(update={"name": _segment(one.name) or None}) for one in result.findings
+        ),
+        identity=identity,
+        alerts=(*alerts_of(identity, ()), *(a for a in result.alerts if a.kind == "caution")),
+        suv=_derivation(result.suv, info, key),
+        acquisition=scan
+        and Acquisition(
+            voxel_mm=scan.voxel_mm, filter=_technical(scan.filter, key), dose_mbq=scan.dose_mbq
+        ),
+        mask=result.mask
+        and GivenMask(
+            file=WITHHELD, left_out=tuple(_segment(one) or WITHHELD for one in result.mask.left_out)
+        ),
+        repairs=_sentences(result.repairs, "A repair", info),
+        notes=(*_sentences(result.notes, "A note", info), _NOTE),
     )
+
+
+def _segment(name: str | None) -> str:
+    """A user's name for a segment, if it is anatomical or clinical, such as "GTV liver 2"."""
+    return name if name and is_technical(name, "segments") else ""
 
 
 def _technical(text: str, key: Key) -> str:
@@ -134,10 +165,10 @@ def _sentences(texts: Iterable[str], noun: str, info: StudyInfo) -> tuple[str, .
     return tuple(map(allowed, texts))
 
 
-def _derivation(suv: SuvDerivation, patient: str, key: Key) -> SuvDerivation:
+def _derivation(suv: SuvDerivation, info: StudyInfo, key: Key) -> SuvDerivation:
     def allowed(text: str) -> str:
         if moment := _MOMENT.fullmatch(text):
-            return f"{key.shifted(patient, moment[1])} {moment[2]}".strip()
+            return f"{key.shifted(_patient_of(info), moment[1])} {moment[2]}".strip()
         return own_words(text) or WITHHELD
 
     inputs = (
@@ -162,49 +193,23 @@ def _volume(volume: Volume, key: Key) -> Volume:
     return Volume(volume.array, replace(volume.grid, frame_of_reference=space))
 
 
-def _people(
-    pet: Header | None, ct: Header | None, info: StudyInfo
-) -> tuple[dict[str, str], dict[str, str]]:
-    """The PET's and the CT's new values, which agree and differ just where the true ones do."""
-    of_pet = {
-        "PatientID": info.patient_id,
-        "PatientName": info.patient_id,
-        "PatientSex": info.sex,
-        "StudyDate": info.date.replace("-", ""),
-        "StudyTime": info.time.replace(":", ""),
-        "PatientIdentityRemoved": "YES",
-        "DeidentificationMethod": "Photopeak: keyed pseudonyms, shifted dates",
-        "LongitudinalTemporalInformationModified": "MODIFIED",
-    }
-    of_ct = {}
-    for keyword in _OF_THE_PERSON if pet and ct else ():
-        both = (one and _holding(one, {keyword: one.label(keyword)}) for one in (pet, ct))
-        verdict = check_headers(*both).verdict
-        if verdict == "consistent" and keyword in of_pet:
-            of_ct[keyword] = of_pet[keyword]
-        elif verdict == "mismatch" and keyword == "PatientSex":
-            of_ct[keyword] = "F" if info.sex == "M" else "M"
-        elif verdict == "mismatch":
-            of_pet.setdefault(keyword, WITHHELD)
-            of_ct[keyword] = "another"
-    return of_pet, of_ct
-
-
-def _image(frame: Frame, shared: Mapping[str, str], key: Key) -> Frame:
-    """What DICOM results need to refer to an image."""
-    kind = UID(frame.label("SOPClassUID"), config.IGNORE)
-    own = {
-        "SOPClassUID": kind if kind.type else "",
-        "ImagePositionPatient": frame.numbers("ImagePositionPatient", 3),
-        "NumberOfFrames": frame.count,
-        **{keyword: key.uid(frame.label(keyword)) for keyword in _UIDS},
-    }
-    return _holding(frame, {**shared, **own})
-
-
-def _holding(header: _Header, values: Mapping[str, Any]) -> _Header:
-    """The header with these values alone, and with no file behind it."""
-    dataset, element = Dataset(), partial(DataElement, validation_mode=config.IGNORE)
-    for keyword, value in values.items():
-        dataset.add(element(keyword, dictionary_VR(keyword), value))
-    return replace(header, file=File("An image", BytesIO), scopes=(dataset,))
+def _image(frame: Frame, info: StudyInfo, key: Key) -> Frame:
+    """With no file behind it, and with only the tags that DICOM results need to refer to it."""
+    kind, tags = UID(frame.label("SOPClassUID"), config.IGNORE), Dataset()
+    tags.update(
+        {
+            "SOPClassUID": kind if kind.type else "",
+            **{keyword: key.uid(frame.label(keyword)) for keyword in _UIDS},
+            "ImagePositionPatient": frame.numbers("ImagePositionPatient", 3),
+            "NumberOfFrames": frame.count,
+            "PatientID": info.patient_id,
+            "PatientName": info.patient_id,
+            "PatientSex": info.sex,
+            "StudyDate": info.date.replace("-", ""),
+            "StudyTime": info.time.replace(":", ""),
+            "PatientIdentityRemoved": "YES",
+            "DeidentificationMethod": "Photopeak: keyed pseudonyms, shifted dates",
+            "LongitudinalTemporalInformationModified": "MODIFIED",
+        }
+    )
+    return replace(frame, file=File("An image", BytesIO), scopes=(tags,))
