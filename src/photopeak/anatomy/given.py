@@ -33,6 +33,17 @@ def given_organs(labels: Volume, ct: Volume) -> tuple[Volume, str]:
     return ct.with_array(organs), numbering
 
 
+def has_its_lungs(organs: Array, ct: Volume) -> bool:
+    """Whether `Organ` labels have the lungs where the CT does, if it shows any."""
+    if not _shows_lung(ct):
+        return True
+    try:
+        check_lungs(organs, is_lung(organs), ct, "")
+    except RefusalError:
+        return False
+    return True
+
+
 def given_structures(labels: Volume, numbering: str, ct: Volume, models: Models) -> Volume:
     """`Structure` labels from the same map. The Anatomy CNN adds what Photopeak's own lacks."""
     given = given_anatomy(labels, numbering, ct)
