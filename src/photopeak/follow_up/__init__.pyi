@@ -1,6 +1,16 @@
+from .comparability import check_sequence as check_sequence
+from .comparability import check_tracers as check_tracers
+from .comparing import compare_analyses as compare_analyses
+from .comparing import compare_timepoints as compare_timepoints
+from .comparison import Comparison as Comparison
+from .comparison import Followed as Followed
+from .comparison import Pair as Pair
+from .comparison import Trend as Trend
+from .pairing import Corrections as Corrections
 from .registration import register as register
 from .same_patient import SamePatient as SamePatient
 from .same_patient import check_same_patient as check_same_patient
 from .surfaces import BodyShape as BodyShape
+from .timepoint import Timepoint as Timepoint
 from .transform import Fit as Fit
 from .transform import Registration as Registration

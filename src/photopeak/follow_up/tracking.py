@@ -1,0 +1,185 @@
+"""What became of each finding: paired, new, resolved, or out of the other study's view."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from photopeak.findings import Finding
+from photopeak.follow_up.comparison import Counterpart, Followed, Pair, PairKind, Trend
+from photopeak.follow_up.pairing import Corrections, Footprint, paired_ids
+from photopeak.follow_up.timepoint import Sighting, Timepoint
+from photopeak.imaging import Array
+from photopeak.quantify import Burden, Delineation
+
+_AS_HOT, _SAME_FOCUS = 1 / 1.3, 0.4
+"""Uptake was there before if it had this share of today's peak, or of its excess over tissue."""
+
+
+@dataclass(frozen=True, eq=False)
+class Viewpoint:
+    """One study, with its findings' places in the other."""
+
+    timepoint: Timepoint
+    there_mm: dict[int, Array]
+    scale: float
+    """From SUV to the unit that peaks are compared in."""
+    method: Delineation | None
+    """The outline that volumes are compared by, if not each finding's own."""
+
+    @classmethod
+    def of(
+        cls,
+        timepoint: Timepoint,
+        to_other: Callable[[Array], Array],
+        scale: float,
+        method: Delineation | None,
+    ) -> "Viewpoint":
+        own = timepoint.points_mm
+        if not own:
+            return cls(timepoint, {}, scale, method)
+        starts = np.cumsum([len(points) for points in own.values()])[:-1]
+        there = np.split(to_other(np.vstack(list(own.values()))), starts)
+        return cls(timepoint, dict(zip(own, there, strict=True)), scale, method)
+
+    @property
+    def findings(self) -> list[Finding]:
+        """The hottest first."""
+        return sorted(self.timepoint.result.listed, key=lambda one: -one.suv_peak)
+
+    def burden(self, findings: Iterable[Finding | Followed]) -> Burden:
+        ids = {one.id for one in findings}
+        own = [one for one in self.timepoint.result.findings if one.id in ids]
+        parts: list[Burden] = [one.by_method[self.method] if self.method else one for one in own]
+        volume_ml, tlg_g = sum(one.volume_ml for one in parts), sum(one.tlg_g for one in parts)
+        return Burden(volume_ml=volume_ml, suv_mean=None, tlg_g=tlg_g)
+
+    def followed(
+        self, finding: Finding, suv_peak: float | None, place_mm: Array | None = None
+    ) -> Followed:
+        """With the other study's SUVpeak, at the registered place unless another is given."""
+        place_mm = self.there_mm[finding.id][0] if place_mm is None else place_mm
+        return Followed(
+            **dict(finding) | {"status": finding.status},
+            counterpart=Counterpart(lps_mm=tuple(place_mm.round(2)), suv_peak=suv_peak),
+        )
+
+    def look(self, finding: Finding, other: Timepoint, ignored: set[int]) -> Sighting | None:
+        """What the other PET shows at a finding's place, if it covers it."""
+        there_mm = self.there_mm[finding.id]
+        if not other.covers(there_mm):
+            return None
+        return other.sighting(there_mm, self.timepoint.organs_holding(finding), ignored)
+
+
+@dataclass(eq=False)
+class Tracks:
+    """Every listed finding of both studies, once."""
+
+    before: Viewpoint
+    now: Viewpoint
+    pairs: list[Pair] = field(default_factory=list)
+    new: list[Followed] = field(default_factory=list)
+    resolved: list[Followed] = field(default_factory=list)
+    prior_only: list[Followed] = field(default_factory=list)
+    current_only: list[Followed] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, before: Viewpoint, now: Viewpoint, corrections: Corrections) -> "Tracks":
+        """Corrections of findings that are no longer listed are passed over."""
+        tracks, olds, news = cls(before, now), before.findings, now.findings
+        corrections = {
+            new: kept
+            for new, named in corrections.items()
+            if new in now.there_mm
+            and ((kept := [old for old in named if old in before.there_mm]) or not named)
+        }
+        groups = paired_ids(
+            [Footprint(one, before.there_mm[one.id]) for one in olds],
+            [Footprint(one, now.timepoint.points_mm[one.id]) for one in news],
+            corrections,
+        )
+        for old_ids, new_ids in groups:
+            tracks._pair(
+                [one for one in olds if one.id in old_ids],
+                [one for one in news if one.id in new_ids],
+                not new_ids.isdisjoint(corrections),
+            )
+        for old in olds:
+            if not any(old.id in ids for ids, _ in groups):
+                tracks._look_ahead(old)
+        for new in news:
+            if not any(new.id in ids for _, ids in groups):
+                tracks._look_back(new, new.id in corrections)
+        tracks.pairs.sort(key=lambda one: (one.status, -max(one.peak.prior, one.peak.current)))
+        return tracks
+
+    def _pair(self, olds: list[Finding], news: list[Finding], is_corrected: bool) -> None:
+        before, now = self.before, self.now
+        kinds: list[PairKind] = ["paired", "split", "merged", "regrouped"]
+        was, is_now = before.burden(olds), now.burden(news)
+        self.pairs.append(
+            Pair(
+                kind=kinds[2 * (len(olds) > 1) + (len(news) > 1)],
+                prior=tuple(before.followed(one, news[0].suv_peak) for one in olds),
+                current=tuple(now.followed(one, olds[0].suv_peak) for one in news),
+                peak=self._peak(olds[0].suv_peak, news[0].suv_peak),
+                volume_ml=Trend(prior=was.volume_ml, current=is_now.volume_ml),
+                tlg_g=Trend(prior=was.tlg_g, current=is_now.tlg_g),
+                is_at_background=all(map(self._is_at_background, news)),
+                is_corrected=is_corrected,
+            )
+        )
+
+    def _is_at_background(self, finding: Finding) -> bool:
+        """A user's mask may still outline what has no uptake of its own."""
+        own = self.now.timepoint
+        if own.result.references.is_measurable(finding.suv_peak):
+            return False
+        seen = own.sighting(own.points_mm[finding.id], own.organs_holding(finding), set())
+        return own.is_background(finding.suv_peak, seen.surroundings_suv)
+
+    def _look_ahead(self, old: Finding) -> None:
+        """What a reader rejected in the later study is not what is left of a lesion."""
+        later = self.now.timepoint
+        seen = self.before.look(old, later, {one.id for one in later.result.findings})
+        followed = self.before.followed(old, seen.suv_peak if seen else None)
+        if not seen:
+            self.prior_only.append(followed)
+        elif later.is_background(seen.suv_peak, seen.surroundings_suv):
+            self.resolved.append(followed)
+        else:
+            followed = self.before.followed(old, seen.suv_peak, seen.lps_mm)
+            self._unlisted((followed,), (), self._peak(old.suv_peak, seen.suv_peak))
+
+    def _look_back(self, new: Finding, is_declared_new: bool) -> None:
+        seen = self.now.look(new, self.before.timepoint, set(self.before.there_mm))
+        followed = self.now.followed(new, seen.suv_peak if seen else None)
+        if is_declared_new or (seen and not self._was_there(new, seen)):
+            self.new.append(followed)
+        elif seen:
+            followed = self.now.followed(new, seen.suv_peak, seen.lps_mm)
+            self._unlisted((), (followed,), self._peak(seen.suv_peak, new.suv_peak))
+        else:
+            self.current_only.append(followed)
+
+    def _was_there(self, new: Finding, seen: Sighting) -> bool:
+        suv_peak = new.suv_peak * self.now.scale / self.before.scale
+        if seen.suv_peak >= _AS_HOT * suv_peak:
+            return True
+        earlier, around = self.before.timepoint, seen.surroundings_suv
+        if earlier.is_background(seen.suv_peak, around):
+            return False
+        is_alike = seen.suv_peak - around >= _SAME_FOCUS * (suv_peak - around)
+        return is_alike or bool(earlier.result.references.is_measurable(seen.suv_peak))
+
+    def _unlisted(
+        self, prior: tuple[Followed, ...], current: tuple[Followed, ...], peak: Trend
+    ) -> None:
+        kind: PairKind = "unlisted_now" if prior else "unlisted_before"
+        self.pairs.append(
+            Pair(kind=kind, prior=prior, current=current, peak=peak, volume_ml=None, tlg_g=None)
+        )
+
+    def _peak(self, prior_suv: float, current_suv: float) -> Trend:
+        return Trend(prior=prior_suv * self.before.scale, current=current_suv * self.now.scale)
