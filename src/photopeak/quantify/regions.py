@@ -8,7 +8,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import ndimage
 
-from photopeak.imaging import Array, Box, Grid, Volume, components, distance_mm, resample
+from photopeak.imaging import (
+    ALL_NEIGHBOURS,
+    Array,
+    Box,
+    Grid,
+    Volume,
+    components,
+    distance_mm,
+    resample,
+)
 
 Voxel = tuple[int, ...]
 
@@ -43,7 +52,7 @@ class Region:
 
     @property
     def voxels(self) -> Array:
-        return np.asarray(np.argwhere(self.mask) + self.corner)
+        return np.asarray(np.transpose(self.mask.nonzero()) + self.corner)
 
     def of(self, array: Array) -> Array:
         """The region's values in an array of the whole image."""
@@ -85,14 +94,15 @@ class Uptake:
 
         It holds only voxels of the seed and of `within`, whose box must hold the seed.
         """
-        seeds = seed.boxed(within.box).mask
-        over = (within.mask | seeds) & (self.suv[within.box] >= level)
-        pieces, sizes = components(over)
-        is_seeded = np.bincount(pieces[over & seeds], minlength=len(sizes)) > 0
-        return Region(within.box, is_seeded[pieces])
+        seeds, allowed = tuple((seed.voxels - within.corner).T), within.mask.copy()
+        allowed[seeds] = True
+        pieces, count = ndimage.label(allowed & (self.suv[within.box] >= level), ALL_NEIGHBOURS)
+        is_seeded = np.zeros(count + 1, bool)
+        is_seeded[pieces[seeds]], is_seeded[0] = True, False
+        return Region(within.box, is_seeded.take(pieces))
 
     def volume_ml(self, region: Region) -> float:
-        return float(region.mask.sum()) * self.grid.voxel_ml
+        return float(np.count_nonzero(region.mask)) * self.grid.voxel_ml
 
     def hottest(self, region: Region) -> Voxel:
         return tuple(region.voxels[region.of(self.suv).argmax()])
@@ -102,12 +112,14 @@ class Uptake:
         voxels, room = region.voxels, np.ceil(margin_mm / self.grid.spacing_mm).astype(int)
         start = np.maximum(voxels.min(axis=0) - room, 0)
         stop = np.minimum(voxels.max(axis=0) + 1 + room, self.grid.shape)
-        return region.boxed(tuple(map(slice, start, stop)))
+        mask = np.zeros(stop - start, bool)
+        mask[*(voxels - start).T] = True
+        return Region(tuple(map(slice, start, stop)), mask)
 
     def rim(self, region: Region, far_mm: float, near_mm: float = 0.0) -> Region:
         """The voxels that are further from the region than `near_mm`, and within `far_mm`."""
         roomy = self.around(region, far_mm)
-        apart_mm = distance_mm(roomy.mask, self.grid.crop(roomy.box))
+        apart_mm = distance_mm(roomy.mask, self.grid)
         return Region(roomy.box, (apart_mm > near_mm) & (apart_mm <= far_mm))
 
     def block(self, voxel: Voxel, reach_mm: float | Array) -> Region:
