@@ -9,5 +9,6 @@ from .parathyroid import learn_parathyroid_tree as learn_parathyroid_tree
 from .parathyroid import meets_miami_criterion as meets_miami_criterion
 from .parathyroid import score_parathyroid as score_parathyroid
 from .parathyroid import score_parathyroid_cohort as score_parathyroid_cohort
+from .pseudonyms import make_key as make_key
 
 __version__: str

@@ -100,6 +100,8 @@ class StudyInfo:
     pet_series: str = ""
     ct_series: str = ""
     passed_over: tuple[str, ...] = ()
+    key_id: str = ""
+    """Tells which key pseudonymised it. Empty if none did."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

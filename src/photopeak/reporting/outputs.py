@@ -30,7 +30,8 @@ def destination_of(study: Study, out: Path, *inputs: str | Path | None) -> Desti
         return bool(stored_value(out / "result.json", "study", "fingerprint") == fingerprint)
 
     spared = [Path(path) for path in inputs if path]
-    return Destination(out, _JOB, fingerprint, is_own, _unrecorded_dicom(out), spared)
+    earlier, key_id = _unrecorded_dicom(out), study.info.key_id
+    return Destination(out, _JOB, fingerprint, is_own, earlier, spared, key_id=key_id)
 
 
 def _unrecorded_dicom(out: Path) -> dict[str, str]:
