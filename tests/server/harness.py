@@ -95,17 +95,22 @@ class Api:
     def studies(self, **query):
         return self.call("GET", "/studies", params=query)["studies"]
 
-    def study(self):
-        (row,) = self.studies()
-        return self.call("GET", f"/studies/{row['id']}")
+    def study(self, study_id=None):
+        """The only one, unless it is named."""
+        if study_id is None:
+            (study_id,) = (row["id"] for row in self.studies())
+        return self.call("GET", f"/studies/{study_id}")
 
     @property
     def version_path(self):
-        (row,) = self.studies()
-        return f"/studies/{row['id']}/versions/{row['version']}"
+        return self.path_of(None)
 
-    def resolve(self):
-        path, result = self.version_path, self.study()["result"]
+    def path_of(self, study_id):
+        study = self.study(study_id)
+        return f"/studies/{study['id']}/versions/{study['version']}"
+
+    def resolve(self, study_id=None):
+        path, result = self.path_of(study_id), self.study(study_id)["result"]
         for alert in result["alerts"]:
             result = self.call("PUT", f"{path}/alerts/{alert['key']}", {})
         for one in result["findings"]:
@@ -114,9 +119,9 @@ class Api:
                 result = self.call("PUT", f"{path}/findings/{one['id']}/verdict", verdict)
         return result
 
-    def sign_off(self):
-        revision = self.resolve()["revision"]
-        return self.call("PUT", f"{self.version_path}/signature", {"revision": revision})
+    def sign_off(self, study_id=None):
+        revision = self.resolve(study_id)["revision"]
+        return self.call("PUT", f"{self.path_of(study_id)}/signature", {"revision": revision})
 
 
 class InlineWorker:

@@ -16,7 +16,7 @@ from pydicom.encaps import encapsulate
 from photopeak.server.logs import _WithoutErrorText
 from photopeak.server.storage import store
 from photopeak.simulation.dicom_export import Visit
-from tests.server.harness import zipped
+from tests.server.harness import file_of, zipped
 from tests.support import edited, phantom_images
 
 
@@ -34,6 +34,20 @@ def test_zips_within_a_zip_arrive_and_other_archives_are_named(empty_site):
     answer = empty_site.call("POST", "/studies?name=Monday.zip", content=content)
     assert sorted(row["patient_id"] for row in empty_site.studies()) == ["A", "B"]
     assert (len(answer["studies"]), answer["left_out"]) == (2, ["Monday.zip/c.7z"])
+
+
+@pytest.mark.parametrize("lost", [None, 0, 3])
+def test_a_damaged_file_costs_an_upload_only_if_it_may_be_a_slice(lost, empty_site):
+    pet, ct = phantom_images()
+    files = {f"{number}_dcm": file_of(image) for number, image in enumerate(pet + ct)}
+    name = "stray" if lost is None else lost
+    content = zip_of(**files | {f"{name}_dcm": files["0_dcm"][:200]})
+    answer = empty_site.client.post("/api/studies?name=a.zip", content=content).json()
+    if lost is None:
+        assert answer["damaged"] == ["a.zip/stray.dcm"]
+    else:
+        assert f"a.zip/{lost}.dcm is damaged" in answer["cause"]
+    assert len(list(empty_site.data.glob("studies/*/images/*"))) == (lost is None) * len(files)
 
 
 def test_a_refused_upload_bears_the_users_name_except_in_the_audit_trail(empty_site):

@@ -17,6 +17,7 @@ from photopeak.server.logs import configure_logs, log
 from photopeak.server.settings import Settings
 from photopeak.server.storage import accounts, deletion
 from photopeak.server.storage.store import DiskFullError, Store
+from photopeak.server.transport.archive import Fetcher
 from photopeak.server.transport.intake import Intake
 from photopeak.server.transport.node import start_node
 from photopeak.server.transport.sender import Sender
@@ -56,6 +57,10 @@ def serve(store: Store, settings: Settings, announce: Callable[[str], None]) -> 
         if sender:
             running.callback(sender.stop)
             _repeat(sender.step, _POLL_S, stopping)
+        if settings.archive:
+            fetcher = Fetcher(intake, settings.archive)
+            running.callback(fetcher.stop)
+            _repeat(fetcher.step, _POLL_S, stopping)
         announce(_greeting(store, settings, http_port, node.server_address[1], password))
         pages.run([listener])
 
@@ -128,6 +133,7 @@ def _greeting(
         f"Worklist: {'https' if web.certificate else 'http'}://{host}:{http_port}/",
         f"DICOM:    {dicom.ae_title} at {dicom.host} port {dicom_port}",
         f"Sends:    {f'{to.send} results to {to.ae_title}' if to else 'nothing (no destination)'}",
+        *([f"Priors:   from {settings.archive.ae_title}"] if settings.archive else []),
         f"Data:     {store.root}",
     ]
     if (note := store.root / accounts.FIRST_LOGIN).exists():

@@ -87,7 +87,7 @@ class Dicom(_Listener):
     authority: ExistingPath | None = None
     """If given, a caller must show a certificate that it signed."""
     timeout_seconds: float = Field(default=60, gt=0, le=3600)
-    """How long a caller or the destination may keep us waiting."""
+    """How long a caller, the destination or the archive may keep us waiting."""
 
     @model_validator(mode="after")
     def _has_tls(self) -> Self:
@@ -106,13 +106,22 @@ class AnalysisSettings(_Section):
     models: ExistingPath | None = None
 
 
-class DestinationSettings(_Section):
+class Peer(_Section):
+    """A DICOM node that we call."""
+
     ae_title: AeTitle
     host: str = Field(min_length=1)
     port: Port
-    send: Literal["signed", "all"] = "signed"
     authority: ExistingPath | None = None
-    """If given, sending uses TLS, and the destination's certificate must be signed by it."""
+    """If given, calls use TLS, and the peer's certificate must be signed by it."""
+
+
+class DestinationSettings(Peer):
+    send: Literal["signed", "all"] = "signed"
+
+
+class ArchiveSettings(Peer):
+    retrieve: Literal["either", "get", "move"] = "either"
 
 
 class Storage(_Section):
@@ -126,6 +135,7 @@ class Settings(_Section):
     dicom: Dicom = Dicom()
     analysis: AnalysisSettings = AnalysisSettings()
     destination: DestinationSettings | None = None
+    archive: ArchiveSettings | None = None
     storage: Storage = Storage()
 
 

@@ -19,8 +19,8 @@ from photopeak.server.jobs.choice import SERIES
 from photopeak.server.jobs.corrections import OPTIONS, Trial
 from photopeak.server.jobs.worker import Analyser, JobError
 from photopeak.server.logs import log
-from photopeak.server.settings import Settings
-from photopeak.server.storage import audit, exports, versions
+from photopeak.server.settings import DestinationSettings, Settings
+from photopeak.server.storage import audit, exports, fetches, versions
 from photopeak.server.storage.changes import History
 from photopeak.server.storage.desk import summary
 from photopeak.server.storage.store import Database, Store, move_in, update
@@ -29,6 +29,10 @@ from photopeak.server.storage.viewer import open_viewer
 
 _LEAST_ROOM_MB = 200
 _FULL_DISK_PAUSE_S = 30
+_DUE = (
+    f"SELECT * FROM studies WHERE due_at <= ? AND NOT ({fetches.IS_ARRIVING}) "
+    "ORDER BY is_fetched, due_at LIMIT 1"
+)
 _Answer = TypeVar("_Answer")
 
 
@@ -43,9 +47,7 @@ class JobQueue:
         if export := exports.next_due(self.store, "preparing", time.time()):
             self._export(export)
             return True
-        due = self.store.rows(
-            "SELECT * FROM studies WHERE due_at <= ? ORDER BY due_at LIMIT 1", time.time()
-        )
+        due = self.store.rows(_DUE, time.time())
         if due:
             self._analyse(due[0])
         return bool(due)
@@ -101,8 +103,16 @@ class JobQueue:
         move_in(out, self.store.version_folder(study_id, version.number))
         if packed:
             self._carry_over(database, study, version)
-        if self.settings.destination and self.settings.destination.send == "all":
+        destination = self._destination_of(database, study_id)
+        if destination and destination.send == "all":
             exports.add(database, study_id, version.number, None)
+        if self.settings.archive:
+            fetches.ask(database, study_id)
+
+    def _destination_of(self, database: Database, study_id: str) -> DestinationSettings | None:
+        """A prior is the archive's own study, to which nobody has asked us to add."""
+        is_fetched = versions.study_row(database, study_id)["is_fetched"]
+        return None if is_fetched else self.settings.destination
 
     def _carry_over(self, database: Database, study: sqlite3.Row, version: Version) -> None:
         earlier = Version.load(database, study["id"], study["version"])
@@ -133,6 +143,8 @@ class JobQueue:
             state, due_at = ("waiting", deadline) if is_awaited else ("refused", None)
         if state == "not_applicable" and study["version"]:
             state = "refused"  # A result that is now in doubt needs a reader.
+        if state == "not_applicable":
+            fetches.look_further(database, study_id)
         update(
             database,
             "studies",
@@ -191,7 +203,7 @@ class JobQueue:
                 with self.store.writing() as database:
                     if exports.is_still_due(database, export):
                         move_in(out, exports.folder_of(self.store, export))
-                        state = "queued" if self.settings.destination else "ready"
+                        state = "queued" if self._destination_of(database, study_id) else "ready"
                         update(database, "exports", export["id"], state=state, error="")
         except Exception as error:  # Whatever it is, the queue behind it must move on.
             with self.store.writing() as database:

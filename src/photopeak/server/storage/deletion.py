@@ -3,10 +3,19 @@
 import time
 
 from photopeak.records import Record
-from photopeak.server.storage import audit, exports
+from photopeak.server.storage import audit, exports, fetches
 from photopeak.server.storage.store import ConflictError, Database, Store
 from photopeak.server.storage.versions import study_row
 from photopeak.server.storage.viewer import open_viewer
+
+_ASKED_FOR = (
+    "SELECT parts.study_id FROM wanted JOIN parts USING (study_uid) WHERE wanted.study_id = ?"
+)
+_UNREAD_PRIORS = (
+    "SELECT id FROM studies WHERE patient_id = ?1 AND is_fetched "
+    "AND NOT EXISTS (SELECT 1 FROM changes WHERE study_id = studies.id AND reader IS NOT NULL) "
+    "AND NOT EXISTS (SELECT 1 FROM studies WHERE patient_id = ?1 AND NOT is_fetched)"
+)
 
 
 class OldStudies(Record):
@@ -23,8 +32,23 @@ class OldStudies(Record):
 
 def delete(store: Store, study_id: str, user: str) -> None:
     with store.writing() as database:
-        study_row(database, study_id)
+        patient_id = study_row(database, study_id)["patient_id"]
         _delete(store, database, study_id, user)
+        # Nobody would see them, or think of deleting them.
+        for (prior_id,) in database.execute(_UNREAD_PRIORS, (patient_id,)).fetchall():
+            _delete(store, database, prior_id, user)
+    _erase(store)
+
+
+def delete_unfinished(store: Store, study_id: str) -> None:
+    """What the archive sent of a study's prior before it gave up, which must not pass for all."""
+    with store.writing() as database:
+        for (part,) in database.execute(
+            f"SELECT id FROM studies WHERE id IN ({_ASKED_FOR}) AND {fetches.IS_ARRIVING}",
+            (study_id,),
+        ).fetchall():
+            _delete(store, database, part, None)
+        database.execute("DELETE FROM wanted WHERE study_id = ? AND until IS NULL", (study_id,))
     _erase(store)
 
 
@@ -58,7 +82,8 @@ def delete_older_than(
 def _older_than(database: Database, days: float) -> tuple[dict[str, str], int]:
     """By their last image: the category of each that may go, and how many must stay."""
     old = database.execute(
-        "SELECT id, category, due_at IS NOT NULL OR delivery IN ('preparing', 'queued', 'failed') "
+        "SELECT id, iif(is_fetched, 'not_applicable', category), "
+        "due_at IS NOT NULL OR delivery IN ('preparing', 'queued', 'failed') "
         "FROM listed WHERE received_at < ?",
         (time.time() - days * 86_400,),
     ).fetchall()

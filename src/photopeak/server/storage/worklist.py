@@ -21,17 +21,18 @@ Category = Literal[
 State = Literal[
     "receiving", "waiting", "queued", "analysing", "done", "refused", "failed", "not_applicable"
 ]
-Show = Literal["all", "unsigned", "undelivered"] | Category
-"""`unsigned` is what is still to be read."""
+Show = Literal["all", "unsigned", "undelivered", "fetched"] | Category
+"""`unsigned` is what is still to be read. Only a search finds the `fetched` among `all`."""
 
 _RANK = " ".join(f"WHEN '{name}' THEN {rank}" for rank, name in enumerate(get_args(Category)))
 _UNDELIVERED = f"id IN (SELECT study_id FROM exports WHERE {exports.UNDELIVERED})"
 _FILTERS = {
-    "all": "1",
-    "unsigned": "category NOT IN ('signed', 'not_applicable')",
+    "all": "NOT is_fetched",
+    "fetched": "is_fetched",
+    "unsigned": "NOT is_fetched AND category NOT IN ('signed', 'not_applicable')",
     "undelivered": _UNDELIVERED,
 }
-_FILTERS |= {name: f"category = '{name}'" for name in get_args(Category)}
+_FILTERS |= {name: f"NOT is_fetched AND category = '{name}'" for name in get_args(Category)}
 _LONGEST_LABEL = 200
 
 
@@ -43,6 +44,8 @@ class WorklistRow(Record):
     date: str
     description: str
     received_at: Moment
+    is_fetched: bool
+    """It came from the archive as another study's prior, and is not there to be read."""
     category: Category
     state: State
     message: str
@@ -62,7 +65,7 @@ class Worklist(Record):
     total: int
     """That match, on all pages."""
     counts: dict[str, int]
-    """Of all studies by category, and those whose results are `undelivered`."""
+    """Of all studies by category, apart from the `fetched`, and of the `undelivered`."""
 
 
 def labels(study: StudyInfo) -> dict[str, str]:
@@ -84,8 +87,9 @@ def worklist(database: Database, sought: str, show: Show, offset: int, limit: in
     found = search.exactly(sought)
     if not database.execute(f"SELECT 1 FROM studies WHERE {found.sql}", found.values).fetchone():
         found = search.by_words(sought)
-    where, words = f"{_FILTERS[show]} AND {found.sql}", found.values
-    order = f"CASE category {_RANK} END, received_at DESC, id"
+    among = "1" if show == "all" and sought.strip() else _FILTERS[show]
+    where, words = f"{among} AND {found.sql}", found.values
+    order = f"is_fetched, CASE category {_RANK} END, received_at DESC, id"
     rows = database.execute(
         "SELECT * FROM listed WHERE id IN "
         f"(SELECT id FROM studies WHERE {where} ORDER BY {order} LIMIT ? OFFSET ?) "
@@ -93,7 +97,8 @@ def worklist(database: Database, sought: str, show: Show, offset: int, limit: in
         (*words, limit, offset),
     )
     counts = database.execute(
-        "SELECT category, count(*) FROM studies GROUP BY category "
+        "SELECT category, count(*) FROM studies WHERE is_fetched = 0 GROUP BY category "
+        "UNION ALL SELECT 'fetched', count(*) FROM studies WHERE is_fetched = 1 "
         f"UNION ALL SELECT 'undelivered', count(*) FROM studies WHERE {_UNDELIVERED}"
     )
     return Worklist(

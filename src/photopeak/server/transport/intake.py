@@ -5,7 +5,7 @@ import secrets
 import time
 import zipfile
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from errno import EDQUOT, ENOSPC
@@ -18,18 +18,23 @@ from photopeak.imaging import (
     MAX_FILES,
     MAX_UNPACKED_BYTES,
     File,
+    ReadOptions,
+    Selection,
     Series,
     StudyInfo,
     files_under,
     fingerprint_of,
+    group_studies,
     iso_date,
     read_frames,
+    series_under,
 )
 from photopeak.records import Record
 from photopeak.server.settings import Settings
-from photopeak.server.storage import audit, search
+from photopeak.server.storage import audit, fetches, search
 from photopeak.server.storage.images import is_same_image, remember_name
 from photopeak.server.storage.store import (
+    ConflictError,
     Database,
     DiskFullError,
     Store,
@@ -53,6 +58,8 @@ class Uploaded(Record):
     """Those of them that already held every image."""
     left_out: list[str]
     """Archives within the zip that are not zips, and so were not opened."""
+    damaged: list[str]
+    """Files that could not be read, and that no PET or CT in use lacks."""
 
 
 @dataclass(frozen=True)
@@ -79,6 +86,7 @@ class _Image:
 class _Unpacked:
     images: list[_Image] = field(default_factory=list)
     left_out: list[str] = field(default_factory=list)
+    damaged: list[str] = field(default_factory=list)
     files: int = 0
     size_bytes: int = 0
 
@@ -92,16 +100,25 @@ class Intake:
         if self.store.free_mb - size_bytes / 1e6 < self.settings.storage.reserve_mb:
             raise DiskFullError
 
-    def receive(self, file: File, caller: str) -> None:
-        """Once this returns, the image and the need to analyse it will outlast a power cut."""
+    def receive(self, file: File, caller: str, asked: Collection[str] | None = None) -> None:
+        """Once this returns, the image and the need to analyse it will outlast a power cut.
+
+        `asked` has the UIDs of the only studies that it may be of.
+        """
         with refusing_full_disk(), self.store.workspace() as folder:
             image = self._set_down(file, folder / "image")
             if image is None:
                 raise file.damaged("it has no StudyInstanceUID or SOPInstanceUID")
-            self._file([image], caller, None, self.settings.analysis.settle_seconds)
+            with self.store.reading() as database:
+                wanted = fetches.patient_wanted(database, image.study_uid)
+            is_unasked = asked is not None and image.study_uid not in asked
+            if is_unasked or wanted not in (None, image.labels["patient_id"]):
+                raise ConflictError("The image is not of the study that was asked for.", "")
+            settle_s = self.settings.analysis.settle_seconds
+            self._file([image], caller, None, settle_s, is_fetched=bool(wanted or asked))
 
     def upload(self, archive: Path, name: str, user: str) -> Uploaded:
-        """The studies in a zip, which its user calls `name`. All its images are taken, or none."""
+        """The studies in a zip, which its user calls `name`. No study is taken in part."""
         with refusing_full_disk(), self.store.workspace() as folder:
             unpacked = _Unpacked()
             self._unpack(archive, name, folder, unpacked, 1)
@@ -114,7 +131,12 @@ class Intake:
                 )
             is_changed = self._file(unpacked.images, "an upload", user, 0)
         unchanged = [study_id for study_id in is_changed if not is_changed[study_id]]
-        return Uploaded(studies=list(is_changed), unchanged=unchanged, left_out=unpacked.left_out)
+        return Uploaded(
+            studies=list(is_changed),
+            unchanged=unchanged,
+            left_out=unpacked.left_out,
+            damaged=unpacked.damaged,
+        )
 
     def index_accessions(self) -> bool:
         """Whether there was a study from before all its accession numbers were searched."""
@@ -134,13 +156,20 @@ class Intake:
         return False
 
     def _unpack(self, archive: Path, name: str, folder: Path, into: _Unpacked, depth: int) -> None:
+        damaged = []
         with files_under(archive) as files:
             for file in (replace(one, name=f"{name}/{one.entry}") for one in files):
                 into.files += 1
                 path, entry = folder / str(into.files), Path(file.entry.lower())
                 if entry.name.startswith("._"):  # macOS's notes on a file.
                     continue
-                if image := self._set_down(file, path):
+                try:
+                    image = self._set_down(file, path)
+                except RefusalError as refusal:
+                    if refusal.code != "damaged":
+                        raise
+                    image, damaged = None, [*damaged, (file.name, refusal)]
+                if image:
                     into.images.append(image)
                     into.size_bytes += path.stat().st_size
                 elif entry.suffix == ".zip" and depth < _DEEPEST_ZIP:
@@ -155,6 +184,9 @@ class Intake:
                     raise RefusalError(
                         f"{name} unpacks to too much.", "Zip one study alone.", "too_large"
                     )
+        if damaged and not _are_strays(archive, len(damaged)):
+            raise damaged[0][1]
+        into.damaged += (shown for shown, _ in damaged)
 
     def _copy(self, file: File, path: Path) -> None:
         try:
@@ -196,7 +228,12 @@ class Intake:
         return _Image(path, name, shown, study_uid, modality, space, labels(info), is_ours)
 
     def _file(
-        self, images: Sequence[_Image], caller: str, user: str | None, settle_s: float
+        self,
+        images: Sequence[_Image],
+        caller: str,
+        user: str | None,
+        settle_s: float,
+        is_fetched: bool = False,
     ) -> dict[str, bool]:
         """For each of their studies, whether it gained anything."""
         with self.store.reading() as database:  # Comparing is slow, so others may write meanwhile.
@@ -204,6 +241,8 @@ class Intake:
         is_changed = {study_id: False for study_id in holders if study_id}
         fresh = [image for image, holder in zip(images, holders, strict=True) if not holder]
         with self.store.writing() as database:
+            for image in () if is_fetched else images:
+                _list_for_reading(database, image, caller, user)
             for study_id in is_changed:  # A sender who starts over has more to come.
                 database.execute(
                     "UPDATE studies SET due_at = ? WHERE id = ? AND state = 'receiving'",
@@ -215,7 +254,7 @@ class Intake:
                     continue
                 study_id = known or secrets.token_hex(8)
                 if not known:
-                    values = image.labels | {"accessions": ""}
+                    values = image.labels | {"accessions": "", "is_fetched": is_fetched}
                     insert(database, "studies", id=study_id, received_at=time.time(), **values)
                 if not known or (user and not is_changed.get(study_id)):
                     audit.record(database, study_id, user, "received", f"from {caller}")
@@ -256,6 +295,26 @@ class Intake:
             update(database, "studies", study_id, **image.labels)
 
 
+def _are_strays(archive: Path, count: int) -> bool:
+    """Whether the analysis would do without this many damaged files, as it does in a folder."""
+    with suppress(RefusalError), series_under(archive) as series:
+        # What it could not see as damaged, such as a zip's bad checksum, may be any slice.
+        if len({reject.file for one in series for reject in one.damaged}) < count:
+            return False
+        for members in group_studies(series).values():
+            try:
+                selection = Selection(members, ReadOptions())
+                selection.choose_ct(selection.choose_pet())
+            except RefusalError as refusal:
+                if refusal.code == "damaged":
+                    return False
+                for one in members:
+                    if one.modality in _KINDS and one.stack:
+                        one.check_is_whole()
+        return True
+    return False
+
+
 def zip_name(given: str) -> str:
     """A name that any file system takes, and near to the user's, since messages show it."""
     stem = re.split(r"[/\\]", re.sub(r"(?i)\.zip$", "", given))[-1]
@@ -278,6 +337,17 @@ def refusing_full_disk() -> Iterator[None]:
         if error.errno in (ENOSPC, EDQUOT):
             raise DiskFullError from None
         raise
+
+
+def _list_for_reading(database: Database, image: _Image, caller: str, user: str | None) -> None:
+    """A prior that somebody sends is meant to be read, unless this is its own late image."""
+    study_id = _study_of(database, image) if image.modality else None
+    if database.execute(
+        "UPDATE studies SET is_fetched = 0 WHERE id = ? AND is_fetched "
+        f"AND (? OR state NOT IN ('receiving', 'waiting') OR {fetches.IS_ARRIVING})",
+        (study_id, user is not None),
+    ).rowcount:
+        audit.record(database, study_id, user, "put it on the worklist", f"as sent from {caller}")
 
 
 def _study_of(database: Database, image: _Image) -> str | None:

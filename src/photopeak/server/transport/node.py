@@ -13,13 +13,12 @@ from photopeak.errors import RefusalError
 from photopeak.imaging import File
 from photopeak.server.logs import log
 from photopeak.server.storage import audit
-from photopeak.server.storage.store import DiskFullError
-from photopeak.server.transport.connections import Watchdog, hurry
+from photopeak.server.storage.store import ConflictError, DiskFullError
+from photopeak.server.transport.connections import PDU_BYTES, Watchdog, hurry
 from photopeak.server.transport.intake import Intake
 from photopeak.server.transport.tls import listening_context
 
-# The first of these that a sender offers is taken, so nothing lossy is chosen over a lossless one.
-TRANSFER_SYNTAXES = (
+LOSSLESS = (
     uid.ExplicitVRLittleEndian,
     uid.ImplicitVRLittleEndian,
     uid.DeflatedExplicitVRLittleEndian,
@@ -31,14 +30,12 @@ TRANSFER_SYNTAXES = (
     uid.JPEG2000Lossless,
     uid.HTJ2KLossless,
     uid.HTJ2KLosslessRPCL,
-    uid.JPEG2000,
-    uid.JPEGLSNearLossless,
-    uid.JPEGBaseline8Bit,
 )
+# The first of these that a sender offers is taken, so nothing lossy is chosen over a lossless one.
+TRANSFER_SYNTAXES = (*LOSSLESS, uid.JPEG2000, uid.JPEGLSNearLossless, uid.JPEGBaseline8Bit)
 _MOST_ASSOCIATIONS = 32
-_TIMEOUTS_AN_IMAGE = 10
+TIMEOUTS_AN_IMAGE = 10
 """An association that brings no image for this many timeouts loses its place."""
-_PDU_BYTES = 2**17
 _SUCCESS, _OUT_OF_RESOURCES, _CANNOT_UNDERSTAND = 0x0000, 0xA700, 0xC000
 _CALLER_NOT_RECOGNISED = (0x01, 0x01, 0x03)
 
@@ -71,11 +68,11 @@ class _Node(AE):
         self._intake, self._settings = intake, intake.settings.dicom
         super().__init__(self._settings.ae_title)
         self._watchdogs: WeakKeyDictionary[Association, Watchdog] = WeakKeyDictionary()
-        self._image_s = _TIMEOUTS_AN_IMAGE * self._settings.timeout_seconds
+        self._image_s = TIMEOUTS_AN_IMAGE * self._settings.timeout_seconds
         self.acse_timeout = self.network_timeout = self._settings.timeout_seconds
         self.require_called_aet = True
         self.maximum_associations = _MOST_ASSOCIATIONS
-        self.maximum_pdu_size = _PDU_BYTES
+        self.maximum_pdu_size = PDU_BYTES
         self.add_supported_context(Verification)
         for context in AllStoragePresentationContexts:
             assert context.abstract_syntax
@@ -115,6 +112,8 @@ class _Node(AE):
             self._intake.receive(File("The image", lambda: io.BytesIO(content)), _caller(event))
         except DiskFullError:
             return self._failure(event, _OUT_OF_RESOURCES, "The disk is full")
+        except ConflictError:
+            return self._failure(event, _CANNOT_UNDERSTAND, "It is not the patient asked for")
         except RefusalError:
             return self._failure(
                 event, _CANNOT_UNDERSTAND, "The image is damaged, or lacks its UIDs"

@@ -3,12 +3,10 @@
 import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
 from copy import deepcopy
 
 from pydicom import Dataset, dcmread, uid
-from pynetdicom import AE, evt
-from pynetdicom.association import Association
+from pynetdicom import build_context
 from pynetdicom.status import STORAGE_SERVICE_CLASS_STATUS, code_to_category
 
 from photopeak.server.logs import log
@@ -16,8 +14,7 @@ from photopeak.server.settings import DestinationSettings, Dicom
 from photopeak.server.storage import audit, exports
 from photopeak.server.storage.exports import ObjectState, SentObject
 from photopeak.server.storage.store import Database, Store, update
-from photopeak.server.transport.connections import Watchdog, hurry
-from photopeak.server.transport.tls import sending_context
+from photopeak.server.transport.connections import Line, PeerError
 
 _LONGEST_PAUSE_S = 300
 _SEG, _REPORT = "seg.dcm", "sr.dcm"
@@ -27,10 +24,6 @@ _REPORT_UIDS = ("StudyInstanceUID", "SeriesInstanceUID", "SOPClassUID", "SOPInst
 _HELD_ALREADY = 0x0111
 
 
-class _SendingError(Exception):
-    pass
-
-
 class _WithdrawnError(Exception):
     pass
 
@@ -38,8 +31,7 @@ class _WithdrawnError(Exception):
 class Sender:
     def __init__(self, store: Store, node: Dicom, destination: DestinationSettings) -> None:
         self._store, self._node, self._destination = store, node, destination
-        self._tls = sending_context(node, destination)
-        self._watchdog = Watchdog(node.timeout_seconds)
+        self._line = Line(node, destination)
 
     def step(self) -> bool:
         """Whether there was work. A repeat has the same UIDs, so the destination keeps one copy."""
@@ -62,21 +54,23 @@ class Sender:
         return True
 
     def stop(self) -> None:
-        self._watchdog.cut()
+        self._line.watchdog.cut()
 
     def _send(self, delivery: "_Delivery") -> None:
         refusals = []
-        with self._association(delivery.classes) as association:
+        syntaxes = (uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian)
+        contexts = [build_context(kind, one) for kind in delivery.classes for one in syntaxes]
+        with self._line.call(contexts) as association:
             delivery.fit_to({str(one.abstract_syntax) for one in association.accepted_contexts})
             for name, dataset in delivery.due():
                 if not association.is_established:
-                    raise _SendingError("it broke off the call")
+                    raise PeerError("it broke off the call")
                 before = delivery.begin(name)
-                self._watchdog.allow(self._node.timeout_seconds)
+                self._line.watchdog.allow(self._node.timeout_seconds)
                 status = association.send_c_store(dataset).get("Status")
-                self._watchdog.allow(None)
+                self._line.watchdog.allow(None)
                 if status is None:
-                    raise _SendingError("it stopped answering")
+                    raise PeerError("it stopped answering")
                 if status == _HELD_ALREADY or code_to_category(status) in ("Success", "Warning"):
                     delivery.confirm(name)
                 else:
@@ -85,46 +79,7 @@ class Sender:
                     label = _LABELS[dataset.Modality]
                     refusals.append(f"the {label} with status {status:04X} ({meaning})")
         if refusals:
-            raise _SendingError(f"it refused {refusals[0]}")
-
-    @contextmanager
-    def _association(self, classes: set[str]) -> Iterator[Association]:
-        destination, limit_s = self._destination, self._node.timeout_seconds
-        client = AE(self._node.ae_title)
-        client.connection_timeout = client.acse_timeout = client.dimse_timeout = limit_s
-        client.network_timeout = None
-        for sop_class in classes:
-            for syntax in (uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian):
-                client.add_requested_context(sop_class, syntax)
-        self._watchdog = watchdog = Watchdog(limit_s)
-        if self._tls:
-            self._tls.fault = None
-        association = client.associate(
-            destination.host,
-            destination.port,
-            ae_title=destination.ae_title,
-            tls_args=(self._tls, destination.host) if self._tls else None,
-            evt_handlers=[(evt.EVT_CONN_OPEN, watchdog.watch), (evt.EVT_PDU_SENT, hurry)],
-        )
-        try:
-            if not association.is_established:
-                raise _SendingError(self._why_not(association))
-            watchdog.allow(None)
-            yield association
-        finally:
-            watchdog.allow(limit_s)
-            association.release()
-            watchdog.allow(None)
-            watchdog.cut()
-
-    def _why_not(self, association: Association) -> str:
-        if self._tls and self._tls.fault:
-            return self._tls.fault
-        if association.is_rejected and (answer := association.acceptor.primitive):
-            return f"it refused the call ({answer.reason_str})"
-        if association.rejected_contexts:
-            return "it takes none of these kinds of object"
-        return "it does not answer"
+            raise PeerError(f"it refused {refusals[0]}")
 
     def _record_failure(self, export: sqlite3.Row, error: Exception) -> None:
         pause_s = min(2 ** min(export["attempts"], 10), _LONGEST_PAUSE_S)
@@ -136,7 +91,7 @@ class Sender:
             )
             if problem != export["error"]:
                 audit.record(database, export["study_id"], None, "could not send", problem)
-        reason = error if isinstance(error, _SendingError) else type(error).__name__
+        reason = error if isinstance(error, PeerError) else type(error).__name__
         log.warning(
             "Study %s: not sent, as %s; again in %d s.", export["study_id"], reason, pause_s
         )

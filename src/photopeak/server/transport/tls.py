@@ -1,4 +1,4 @@
-"""TLS for the DICOM node and its sender."""
+"""TLS for the DICOM node and the calls that it makes."""
 
 import ssl
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from photopeak.errors import RefusalError
-from photopeak.server.settings import DestinationSettings, Dicom
+from photopeak.server.settings import Dicom, Peer
 
 
 class _LateHandshake(ssl.SSLContext):
@@ -72,12 +72,12 @@ def listening_context(node: Dicom) -> ssl.SSLContext | None:
     return context
 
 
-def sending_context(node: Dicom, destination: DestinationSettings) -> SendingContext | None:
-    if destination.authority is None:
+def sending_context(node: Dicom, peer: Peer) -> SendingContext | None:
+    if peer.authority is None:
         return None
     with refusing_bad_certificates():
         context = SendingContext(ssl.PROTOCOL_TLS_CLIENT)
-        context.load_verify_locations(destination.authority)
+        context.load_verify_locations(peer.authority)
         if node.certificate:
             context.load_cert_chain(node.certificate, node.key, password="")
     return context

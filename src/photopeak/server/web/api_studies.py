@@ -8,9 +8,10 @@ from pydantic import ConfigDict, with_config
 
 from photopeak.imaging import ReadOptions
 from photopeak.server.jobs import corrections
-from photopeak.server.storage import deletion
+from photopeak.server.storage import audit, deletion, fetches
 from photopeak.server.storage.desk import check_seen
-from photopeak.server.storage.store import NotFoundError
+from photopeak.server.storage.store import ConflictError, NotFoundError
+from photopeak.server.storage.versions import study_row
 from photopeak.server.web import studies
 from photopeak.server.web.context import Number, Seen, Visiting
 from photopeak.server.web.guard import SELF_CONTAINED
@@ -57,6 +58,19 @@ def run_again(
 def send_again(visit: Visiting, study_id: str) -> studies.StudyDetail:
     """Send the results that stand to the destination now, writing them first if that failed."""
     studies.send_again(visit.store, study_id, visit.settings.destination, visit.user)
+    return studies.study_detail(visit.store, study_id)
+
+
+@router.post("/studies/{study_id}/fetches", status_code=202)
+def fetch_prior(visit: Visiting, study_id: str) -> studies.StudyDetail:
+    """Ask the archive now for the patient's last PET/CT before this one."""
+    with visit.store.writing() as database:
+        if visit.settings.archive is None:
+            raise ConflictError("No archive is set.", "Add one to the server's settings.")
+        if study_row(database, study_id)["version"] is None:
+            raise ConflictError("The study has no result yet.", "Wait for it.")
+        fetches.ask(database, study_id, again=True)
+        audit.record(database, study_id, visit.user, "asked the archive for a prior")
     return studies.study_detail(visit.store, study_id)
 
 

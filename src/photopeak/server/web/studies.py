@@ -13,7 +13,7 @@ from photopeak.reporting import wording
 from photopeak.server.jobs.choice import SERIES, SeriesEntry
 from photopeak.server.jobs.corrections import OPTIONS, Trial
 from photopeak.server.settings import DestinationSettings
-from photopeak.server.storage import audit, exports
+from photopeak.server.storage import audit, exports, fetches
 from photopeak.server.storage.changes import Change, History
 from photopeak.server.storage.store import (
     ConflictError,
@@ -45,6 +45,8 @@ class StudyDetail(WorklistRow):
     """The reader whose correction is being tried. Until it gives a result, nothing changes."""
     series: list[SeriesEntry]
     result: ReviewJson | None
+    fetch: fetches.Fetch | None
+    """How the search of the archive for its prior stands."""
     text: str
     """For pasting into a report."""
     changes: list[Change]
@@ -74,6 +76,7 @@ def study_detail(store: Store, study_id: str) -> StudyDetail:
             **dict(row) | stored,
             account=exports.account(database, study_id),
             result=version.as_json if version else None,
+            fetch=fetches.of_study(database, study_id),
             correcting=trial.reader if trial else None,
             text="\n".join(wording.report_lines(version.reviewed)) if version else "",
             versions=[
@@ -118,7 +121,11 @@ def send_again(
     store: Store, study_id: str, destination: DestinationSettings | None, user: str
 ) -> None:
     with store.writing() as database:
-        study_row(database, study_id)
+        if study_row(database, study_id)["is_fetched"]:
+            raise ConflictError(
+                "This study was fetched as a prior, so its results are not sent.",
+                "Send or upload it to put it on the worklist.",
+            )
         standing = [row for row in exports.rows_of(database, study_id) if not row["is_superseded"]]
         if not standing:
             raise ConflictError("There is nothing to send.", "Sign the result off first.")

@@ -1,7 +1,7 @@
 import { $, CATEGORIES, STATES, call, element, fill, isTyping, live, moment, toast } from "./common.js";
 
 const PAGE = 100;
-const FILTERS = { unsigned: "To read", ...CATEGORIES, undelivered: "Not delivered", all: "All" };
+const FILTERS = { unsigned: "To read", ...CATEGORIES, undelivered: "Not delivered", all: "All", fetched: "Priors from PACS" };
 // Kept with the browser's history, so that Back brings it back, and out of the address.
 const view = history.state ?? { show: sessionStorage.show ?? "unsigned", search: "", offset: 0 };
 const counted = (count) => (count === 1 ? "1 study" : `${count} studies`);
@@ -57,7 +57,7 @@ function studyRow(study) {
   const line = (kind, text) => text && element(`div.clipped.${kind}`, { title: text }, text);
   const { text: account, tone } = study.account;
   const cells = [
-    element("span.tag", {}, hasResult ? CATEGORIES[study.category] : (state ?? CATEGORIES[study.category])),
+    element("span.tag", {}, study.is_fetched ? "Prior from PACS" : hasResult ? CATEGORIES[study.category] : (state ?? CATEGORIES[study.category])),
     link,
     [line("", study.patient_id), line("quiet", study.accession)],
     [study.date, line("quiet", study.description)],
@@ -72,7 +72,7 @@ function studyRow(study) {
   const onclick = ({ target }) => {
     if (target !== link && !getSelection().toString()) link.click();
   };
-  return element(`tr.${study.category}`, { onclick }, cells.map((cell) => element("td", {}, cell)));
+  return element(`tr.${study.is_fetched ? "" : study.category}`, { onclick }, cells.map((cell) => element("td", {}, cell)));
 }
 
 const links = () => [...document.querySelectorAll("#studies a")];
@@ -94,14 +94,15 @@ function upload(files) {
 async function outcomeOf(file) {
   try {
     const address = `/api/studies?${new URLSearchParams({ name: file.name })}`;
-    const { studies, unchanged, left_out: leftOut } = await call("POST", address, file);
+    const { studies, unchanged, left_out: leftOut, damaged } = await call("POST", address, file);
     refresh();
     const parts = [
       studies.length > unchanged.length && `received ${counted(studies.length - unchanged.length)}`,
       unchanged.length && `${counted(unchanged.length)} already here`,
       leftOut.length && `not received, since only zips are opened: ${leftOut.join(", ")}`,
+      damaged.length && `left out as damaged, and not needed: ${damaged.slice(0, 3).join(", ")}${damaged.length > 3 ? ` and ${damaged.length - 3} more` : ""}`,
     ];
-    return { className: leftOut.length ? "problem" : "signed", textContent: `${file.name}: ${parts.filter(Boolean).join("; ")}.` };
+    return { className: leftOut.length ? "problem" : damaged.length ? "review" : "signed", textContent: `${file.name}: ${parts.filter(Boolean).join("; ")}.` };
   } catch (error) {
     const cause = error.status ? error.message : "The connection failed, or it is a folder. Send a zip again.";
     return { className: "problem", textContent: `${file.name}: not received. ${cause}` };
