@@ -19,6 +19,7 @@ from photopeak.anatomy import (
 from photopeak.detection import (
     BodyMap,
     DecisionTable,
+    Given,
     Search,
     checked_drawing,
     find_cautions,
@@ -28,8 +29,17 @@ from photopeak.detection import (
     measure_findings,
     search_body,
 )
+from photopeak.detection import drawn_lesions as outlines_in
 from photopeak.errors import RefusalError
-from photopeak.findings import Analysis, LesionSettings, Result, ScanRange, Statement, alerts_of
+from photopeak.findings import (
+    Analysis,
+    Doubt,
+    LesionSettings,
+    Result,
+    ScanRange,
+    Statement,
+    alerts_of,
+)
 from photopeak.identity import (
     Chest,
     Evidence,
@@ -165,8 +175,11 @@ def analyse_study(
     progress: Callable[[str], None] = lambda _stage: None,
 ) -> FullAnalysis:
     """The analysis of a study in memory. `drawn_lesions`, on the PET's grid, are its lesions."""
+    given = None
     if drawn_lesions is not None:
-        drawn_lesions = checked_drawing(drawn_lesions, study.pet.grid)
+        drawing = checked_drawing(drawn_lesions, study.pet.grid)
+        outlines = outlines_in(drawing, study.pet.upright().grid)
+        given = Given(outlines, Doubt.LEFT_OUT_OF_MASK.stated())
         settings = replace(settings, delineation=Delineation.NETWORK, is_edited=True)
     _check_overlap(study)
     if settings.smooth_mm:
@@ -193,7 +206,7 @@ def analyse_study(
         cautions = aside.submit(find_cautions, study, ct, organs, references)
         identity = aside.submit(_identity, study, ct, organs, references, models)
         search = search_body(
-            study, body, tumour, mip_marks.result(), table, settings.min_volume_ml, drawn_lesions
+            study, body, tumour, mip_marks.result(), table, settings.min_volume_ml, given
         )
         findings, labels = measure_findings(search, study, references, settings.delineation)
     result = Result(

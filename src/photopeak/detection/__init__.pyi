@@ -5,7 +5,9 @@ from .body import BodyMap as BodyMap
 from .cautions import find_cautions as find_cautions
 from .decision import DecisionTable as DecisionTable
 from .drawn import checked_drawing as checked_drawing
+from .drawn import drawn_lesions as drawn_lesions
 from .lesion_network import MarkSettings as MarkSettings
+from .listing import Given as Given
 from .mip_network import TriageSettings as TriageSettings
 from .mip_network import read_mip as read_mip
 from .patterns import is_liver_diseased as is_liver_diseased

@@ -11,7 +11,7 @@ from photopeak.detection.body import BodyMap
 from photopeak.detection.candidates import Candidates
 from photopeak.detection.decision import Decider
 from photopeak.detection.features import Focus
-from photopeak.findings import Dismissed, Doubt, Statement
+from photopeak.findings import Dismissed, Statement
 from photopeak.imaging import Array, Slices
 from photopeak.quantify import Region, Uptake
 
@@ -35,17 +35,28 @@ class Outlined:
     """The decision has placed it in the lung."""
     probability: float = 0.0
     """The Detection CNN's."""
+    name: str | None = None
+    """Its name in a user's mask."""
+
+
+@dataclass(frozen=True, eq=False)
+class Given:
+    """The outlines of a user's mask or an imported model, beside which nothing else is a lesion."""
+
+    outlines: Sequence[Outlined]
+    left_out: Statement
+    """The doubt about what would otherwise have been one."""
 
 
 class Listing:
     """A user's outlines come first, then the Detection CNN's, and then the local maxima."""
 
-    def __init__(self, pet: Uptake, body: BodyMap, drawn: Sequence[Outlined] | None = None) -> None:
-        self._pet, self._body, self._is_drawn = pet, body, drawn is not None
+    def __init__(self, pet: Uptake, body: BodyMap, given: Given | None = None) -> None:
+        self._pet, self._body, self._left_out = pet, body, given.left_out if given else None
         self._taken, self._explained = np.zeros(pet.grid.shape, bool), np.zeros_like(body.lungs)
         self._normal: list[tuple[Focus, Statement]] = []
         self.listed: list[Outlined] = []
-        for one in drawn or ():
+        for one in given.outlines if given else ():
             self._add(one)
 
     def decide(self, candidates: Candidates, decider: Decider) -> None:
@@ -54,13 +65,12 @@ class Listing:
             if ruling.status == "dismissed":
                 self._normal += [(focus, ruling.reason)] if ruling.reason else []
             elif not mark.whole.of(self._taken).any():
-                left_out = Doubt.LEFT_OUT_OF_MASK.stated() if self._is_drawn else None
                 is_lung = bool(features.mark and features.mark.is_in_lung)
                 self._add(
                     Outlined(
                         mark.avid,
                         mark.whole,
-                        ruling.reason or left_out,
+                        ruling.reason or self._left_out,
                         is_lung_lesion=is_lung and not (ruling.reason or decider.marks.anywhere),
                         probability=features.probability,
                     )

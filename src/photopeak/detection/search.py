@@ -8,9 +8,8 @@ from photopeak.anatomy import is_lung
 from photopeak.detection.body import BodyMap
 from photopeak.detection.candidates import Candidates
 from photopeak.detection.decision import Decider, DecisionTable
-from photopeak.detection.drawn import drawn_lesions
 from photopeak.detection.lesion_network import MarkSettings, Tumour
-from photopeak.detection.listing import Listing, Outlined
+from photopeak.detection.listing import Given, Listing, Outlined
 from photopeak.detection.mip_network import read_mip
 from photopeak.detection.patterns import pattern_cautions
 from photopeak.findings import Caution, Dismissed, Finding, Statement
@@ -58,13 +57,13 @@ def search_body(
     mip_marks: Volume,
     table: DecisionTable,
     min_volume_ml: float,
-    drawing: Volume | None = None,
+    given: Given | None = None,
 ) -> Search:
-    """Every candidate, decided. A drawing's outlines replace the lesions."""
+    """Every candidate, decided. Outlines that are given replace the lesions."""
     upright = study.pet.upright()
     pet = Uptake(upright.grid, np.asarray(upright.array, np.float32))
     candidates = Candidates.of(body, tumour, mip_marks)
-    listing = Listing(pet, body, None if drawing is None else drawn_lesions(drawing, pet.grid))
+    listing = Listing(pet, body, given)
     listing.decide(
         candidates, Decider(table, tumour.settings if tumour else MarkSettings(), min_volume_ml)
     )

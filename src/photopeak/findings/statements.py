@@ -41,6 +41,7 @@ class Doubt(_Wording):
     STANDS_OUT = "Stands out outside the lungs, and no normal uptake explains it."
     ONLY_ON_MIP = "It could be normal uptake, but the MIP network marks it."
     LEFT_OUT_OF_MASK = "The network marks this as a lesion, but the edited mask leaves it out."
+    LEFT_OUT_BY_MODEL = "The network marks this as a lesion, but the imported model does not."
 
 
 class Normal(_Wording):
@@ -127,13 +128,26 @@ class Caution(_Wording):
         "The patient is a child, aged {age_years:.0f}. Detection was made for adults, and takes "
         "no account of the thymus or of growing bone."
     )
+    EMPTY_MASK = "The mask is empty, so it gives no lesion. That does not show that there is none."
+    MASK_ON_NO_UPTAKE = (
+        "The mask lies on no uptake at {lesions}: the SUVs there are like those around it. Check "
+        "that it is this study's, and is not mirrored or shifted."
+    )
+    MASK_DISPLACED = (
+        "The mask has a scan's shape, but its header puts it up to {distance_mm:.0f} mm from that "
+        "scan. It was measured where its header puts it."
+    )
+    MASK_BEYOND_PET = (
+        "The mask reaches beyond the PET, with label {labels}. Only what lies inside was "
+        "measured, so the totals are incomplete."
+    )
 
 
 INCOMPLETE = frozenset(
     caution.code
     for caution in (
         *(Caution.WIDESPREAD_LUNG, Caution.WIDESPREAD_PLEURA, Caution.DISEASED_LIVER),
-        *(Caution.WIDESPREAD_MARROW, Caution.BROWN_FAT, Caution.TOO_MANY),
+        *(Caution.WIDESPREAD_MARROW, Caution.BROWN_FAT, Caution.TOO_MANY, Caution.MASK_BEYOND_PET),
     )
 )
 """The codes of the cautions that say that there may be more disease than is listed."""
