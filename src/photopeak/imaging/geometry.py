@@ -5,6 +5,7 @@ Arrays are indexed [slice, row, column], and an affine maps those indices to LPS
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import product
 from typing import Any, Self
 
@@ -44,12 +45,12 @@ class Grid:
         affine[:3, 3] = (low + high - (counts - 1) * spacing) / 2
         return cls(tuple(int(count) for count in counts[::-1]), affine)
 
-    @property
+    @cached_property
     def spacing_mm(self) -> Array:
         """The step along each array axis."""
         return np.asarray(np.linalg.norm(self.affine[:3, :3], axis=0))
 
-    @property
+    @cached_property
     def voxel_ml(self) -> float:
         return abs(float(np.linalg.det(self.affine[:3, :3]))) / 1000
 
@@ -63,12 +64,15 @@ class Grid:
         return np.asarray(np.asarray(indices) @ self.affine[:3, :3].T + self.affine[:3, 3])
 
     def to_index(self, points_mm: ArrayLike) -> Array:
-        inverse = np.linalg.inv(self.affine)
-        return np.asarray(np.asarray(points_mm) @ inverse[:3, :3].T + inverse[:3, 3])
+        return np.asarray(np.asarray(points_mm) @ self._inverse[:3, :3].T + self._inverse[:3, 3])
+
+    @cached_property
+    def _inverse(self) -> Array:
+        return np.asarray(np.linalg.inv(self.affine))
 
     def nearest_voxel(self, point_mm: ArrayLike) -> tuple[int, ...]:
-        index = np.clip(np.rint(self.to_index(point_mm)), 0, np.array(self.shape) - 1)
-        return tuple(int(value) for value in index)
+        axes = zip(self.to_index(point_mm).tolist(), self.shape, strict=True)
+        return tuple(min(max(round(index), 0), int(size) - 1) for index, size in axes)
 
     def coordinates_mm(self) -> list[Array]:
         """The x, y and z of every voxel, as the smallest arrays that broadcast to the shape."""
