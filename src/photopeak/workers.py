@@ -1,15 +1,20 @@
 """Processes and threads: a job in a process that may crash, and how many cores each one uses."""
 
+import atexit
 import multiprocessing
 import os
 import signal
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from typing import Any, Self, TypeVar
 
+_Item = TypeVar("_Item")
 _Answer = TypeVar("_Answer")
+_POOL_IDLE_S, _MOST_THREADS = 5, 6
 _NETWORK_THREADS, _BLAS_THREADS = "OMP_NUM_THREADS", ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 
 
@@ -27,9 +32,14 @@ class Worker:
     loky starts it without running the main script again, so no script needs a guard for it.
     """
 
-    def __init__(self, threads: int | None = None, prepare: Callable[[], object] = int) -> None:
-        """`prepare` runs in each new process, before its first job."""
-        self._threads, self._prepare = threads, prepare
+    def __init__(
+        self,
+        threads: int | None = None,
+        prepare: Callable[[], object] = int,
+        idle_s: float | None = None,
+    ) -> None:
+        """`prepare` runs in each new process, before its first job. One idle for `idle_s` ends."""
+        self._threads, self._prepare, self._idle_s = threads, prepare, idle_s
         self._executor: Any = None
         self.is_stopped = False
         self._changing = threading.Lock()
@@ -83,7 +93,11 @@ class Worker:
                 limits["LOKY_MAX_MEMORY_LEAK_SIZE"] = "4e9"  # Loaded models are no leak.
                 limits |= {_NETWORK_THREADS: str(self._threads)} if self._threads else {}
                 self._executor = ProcessPoolExecutor(
-                    1, initializer=_begin, initargs=(os.getpid(), self._prepare), env=limits
+                    1,
+                    timeout=self._idle_s,
+                    initializer=_begin,
+                    initargs=(os.getpid(), self._prepare),
+                    env=limits,
                 )
             return self._executor.submit(job)
 
@@ -92,6 +106,40 @@ class Worker:
             executor, self._executor = self._executor, None
         if executor:
             executor.shutdown(kill_workers=True)
+
+
+class WorkerPool:
+    """A worker for each thread that has a job at once. They wait a little for the next study."""
+
+    def __init__(self) -> None:
+        self._idle: deque[Worker] = deque()
+        atexit.register(self.stop)
+
+    def stop(self) -> None:
+        while self._idle:
+            self._idle.pop().stop()
+
+    def run(self, job: Callable[[], _Answer], limit_s: float) -> _Answer:
+        try:
+            worker = self._idle.pop()
+        except IndexError:
+            worker = Worker(idle_s=_POOL_IDLE_S)
+        try:
+            return worker.run(job, limit_s)
+        finally:
+            self._idle.append(worker)
+
+
+def map_ahead(work: Callable[[_Item], _Answer], items: Iterable[_Item]) -> Iterator[_Answer]:
+    """The answers in order, from a thread for each core, with few waiting in memory."""
+    threads = min(network_threads() or os.cpu_count() or 1, _MOST_THREADS)
+    with ThreadPoolExecutor(threads) as pool:
+        started: deque[Future[_Answer]] = deque()
+        for item in items:
+            started.append(pool.submit(work, item))
+            if len(started) > 2 * threads:
+                yield started.popleft().result()
+        yield from (future.result() for future in started)
 
 
 def _begin(parent_id: int, prepare: Callable[[], object]) -> None:

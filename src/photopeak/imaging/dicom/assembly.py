@@ -232,7 +232,9 @@ def _read(
         frame, row, (slope, intercept) = stack.frames[index], row_of[index], scales[index]
         if max(slope, abs(intercept)) > _LARGEST_VALUE:
             raise frame.invalid("RescaleSlope", "or its intercept is impossibly large")
-        values = stored * np.float32(slope)
+        values = stored.astype(np.float32)
+        if slope != 1:
+            values *= np.float32(slope)
         values += np.float32(intercept)
         if dtype is np.int16:
             np.clip(values, *_HU_RANGE, out=values)

@@ -5,11 +5,12 @@ import zlib
 from dataclasses import dataclass
 from typing import IO, BinaryIO, cast
 
-from pydicom import Dataset, dcmread, uid
+from pydicom import Dataset, uid
 from pydicom.filereader import read_dataset, read_preamble
 from pydicom.tag import Tag
 
 from photopeak.errors import RefusalError
+from photopeak.imaging.dicom.elements import HeaderParser, Parsed
 from photopeak.imaging.dicom.files import File
 from photopeak.imaging.dicom.header import Header, tag_name
 from photopeak.imaging.limits import MAX_DEFLATED_FILE_BYTES, MAX_IMAGE_SIDE, check_voxel_count
@@ -55,13 +56,13 @@ class Reject:
 
 def read_frames(file: File) -> list[Frame]:
     """The file's frames; none if it is not DICOM."""
-    frames = frames_or_reject(file)
+    frames = frames_or_reject(file, HeaderParser())
     if isinstance(frames, Reject):
         raise frames.refusal
     return frames
 
 
-def frames_or_reject(file: File) -> list[Frame] | Reject:
+def frames_or_reject(file: File, parser: HeaderParser) -> list[Frame] | Reject:
     """As `read_frames`, but a damaged file is given back with what could be read of it."""
     header = Header(file, ())
     try:
@@ -72,10 +73,9 @@ def frames_or_reject(file: File) -> list[Frame] | Reject:
             start = stream.read(_SMALL_BYTES)
             is_small = len(start) < _SMALL_BYTES
             content = io.BytesIO(start) if is_small else stream
-            content.seek(0)
-            dataset = dcmread(content, stop_before_pixels=True, force=True)
-            header = Header(file, (dataset, dataset.file_meta))
-            return _frames_of(header, content, len(start) if is_small else file.size)
+            parsed = parser.parse(content)
+            header = Header(file, (parsed.dataset(parsed.elements), Dataset(parsed.meta)))
+            return _frames_of(header, parsed, content, len(start) if is_small else file.size)
     except RefusalError as refusal:
         return Reject(file, refusal.with_traceback(None), header)
     except Exception as error:  # pydicom and zipfile raise many kinds on garbled bytes
@@ -123,12 +123,11 @@ def _check_inflated_size(file: File, stream: IO[bytes]) -> None:
     stream.seek(0)
 
 
-def _frames_of(header: Header, stream: IO[bytes], size: int | None) -> list[Frame]:
-    file, dataset = header.file, header.scopes[0]
-    is_implicit, is_little = dataset.original_encoding
+def _frames_of(header: Header, parsed: Parsed, stream: IO[bytes], size: int | None) -> list[Frame]:
+    file = header.file
     syntax = uid.UID(
         header.text("TransferSyntaxUID")
-        or (uid.ImplicitVRLittleEndian if is_implicit else uid.ExplicitVRLittleEndian)
+        or (uid.ImplicitVRLittleEndian if parsed.is_implicit else uid.ExplicitVRLittleEndian)
     )
     pixels_at = stream.tell()
     is_deflated = syntax == uid.DeflatedExplicitVRLittleEndian
@@ -136,18 +135,17 @@ def _frames_of(header: Header, stream: IO[bytes], size: int | None) -> list[Fram
     is_cut_short = not is_deflated and not element_start
     is_plain = syntax in uid.UncompressedTransferSyntaxes and not is_deflated
     modality = scan_modality_of(header)
-    if is_cut_short and len(dataset) == 0:
+    if is_cut_short and not parsed.elements:
         raise file.damaged("it ends inside its header")
     if is_cut_short and modality:
         raise file.damaged("it ends before its pixels")
-    kept = Dataset(
+    kept = parsed.dataset(
         {
             tag: element
-            for tag, element in dataset.items()
+            for tag, element in parsed.elements.items()
             if not tag & 0x10000 or (modality == "PT" and tag >> 16 in _PRIVATE_GROUPS_KEPT)
         }
     )
-    kept.set_original_encoding(is_implicit, is_little, dataset.original_character_set)
     shared = _groups(header.first_item("SharedFunctionalGroupsSequence")) if modality else ()
     per_frame = header.items("PerFrameFunctionalGroupsSequence") if modality else []
     if modality:

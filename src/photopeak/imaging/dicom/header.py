@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Iterator, MutableSequence, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import Any
 
 from pydicom import Dataset
@@ -31,13 +31,14 @@ def without_pydicom_warnings() -> Iterator[None]:
         yield
 
 
-@cache
-def _tag(key: Key) -> BaseTag:
-    return Tag(key)
+@lru_cache(maxsize=8192)
+def tag_of(key: Key) -> BaseTag:
+    """Always the same object, which a dictionary finds without pydicom's slow comparison."""
+    return tag_of(int(Tag(key))) if isinstance(key, str) else Tag(key)
 
 
 def tag_name(key: Key) -> str:
-    return f"{keyword_for_tag(_tag(key)) or 'private tag'} {_tag(key)}"
+    return f"{keyword_for_tag(tag_of(key)) or 'private tag'} {tag_of(key)}"
 
 
 @lru_cache(maxsize=4096)
@@ -57,7 +58,7 @@ class Header:
 
     def values(self, key: Key) -> list[Any]:
         """Empty when the tag is absent or has no value."""
-        tag = _tag(key)
+        tag = tag_of(key)
         for scope in self.scopes:
             try:
                 element = scope.get_item(tag)

@@ -14,10 +14,11 @@ from photopeak.imaging.dicom.decoder import decoded
 from photopeak.imaging.dicom.frames import Frame
 from photopeak.imaging.dicom.header import tag_name
 from photopeak.imaging.geometry import Array
-from photopeak.workers import Worker, WorkerDiedError
+from photopeak.workers import WorkerDiedError, WorkerPool, map_ahead
 
 _DECODING_LIMIT_S = (30, 5e-6)
 """For any file, and for each of its bytes."""
+_DECODERS = WorkerPool()
 _PIXEL_DATA = 0x7FE00010
 _LAYOUT = {
     "rows": "Rows",
@@ -33,27 +34,33 @@ def stored_values(frames: list[Frame]) -> Iterator[tuple[int, Array]]:
     by_file: dict[object, list[int]] = {}
     for place, frame in enumerate(frames):
         by_file.setdefault(frame.file, []).append(place)
-    with Worker() as worker:  # Its process starts with the first compressed file.
-        for places in by_file.values():
-            frame = frames[places[0]]
-            layout = {name: int(frame.numbers(key, 1)[0]) for name, key in _LAYOUT.items()}
-            _check_bits(frame, layout)
-            try:
-                with frame.file.open() as stream:
-                    content = stream.read()
-                if frame.pixels_at is not None:
-                    pixels = _plain_pixels(frame, content, layout)
-                else:
-                    pixels = _compressed_pixels(content, worker)
-                pixels = pixels.reshape(frame.count, layout["rows"], layout["columns"])
-            except (RefusalError, MemoryError):
-                raise
-            except Exception as error:  # pydicom and zipfile raise many kinds on garbled bytes
-                if isinstance(error, PermissionError):
-                    raise frame.file.damaged(error) from None
-                raise frame.file.damaged(f"its pixels cannot be read ({error})") from None
-            for place in places:
-                yield place, pixels[frames[place].index]
+    files = list(by_file.values())
+    firsts = [frames[places[0]] for places in files]
+    is_plain = all(frame.pixels_at is not None for frame in firsts)
+    decoding = map(_pixels, firsts) if is_plain else map_ahead(_pixels, firsts)
+    for places, pixels in zip(files, decoding, strict=True):
+        for place in places:
+            yield place, pixels[frames[place].index]
+
+
+def _pixels(frame: Frame) -> Array:
+    """All the frames of its file."""
+    layout = {name: int(frame.numbers(key, 1)[0]) for name, key in _LAYOUT.items()}
+    _check_bits(frame, layout)
+    try:
+        with frame.file.open() as stream:
+            content = stream.read()
+        if frame.pixels_at is not None:
+            pixels = _plain_pixels(frame, content, layout)
+        else:
+            pixels = _compressed_pixels(content)
+        return pixels.reshape(frame.count, layout["rows"], layout["columns"])
+    except (RefusalError, MemoryError):
+        raise
+    except Exception as error:  # pydicom and zipfile raise many kinds on garbled bytes
+        if isinstance(error, PermissionError):
+            raise frame.file.damaged(error) from None
+        raise frame.file.damaged(f"its pixels cannot be read ({error})") from None
 
 
 def _check_bits(frame: Frame, layout: dict[str, int]) -> None:
@@ -83,6 +90,7 @@ def _plain_pixels(frame: Frame, content: bytes, layout: dict[str, int]) -> Array
         "number_of_frames": frame.count,
         "photometric_interpretation": "MONOCHROME2",
         "pixel_keyword": "PixelData",
+        "view_only": layout["bits_stored"] == bits,
     }
     decode: Any = partial(get_decoder(frame.syntax).as_array, data[:expected], **options)
     pixels, _ = decode()
@@ -93,9 +101,9 @@ def _plain_pixels(frame: Frame, content: bytes, layout: dict[str, int]) -> Array
     return np.asarray(pixels)
 
 
-def _compressed_pixels(content: bytes, worker: Worker) -> Array:
+def _compressed_pixels(content: bytes) -> Array:
     fixed_s, per_byte_s = _DECODING_LIMIT_S
     try:
-        return worker.run(partial(decoded, content), fixed_s + per_byte_s * len(content))
+        return _DECODERS.run(partial(decoded, content), fixed_s + per_byte_s * len(content))
     except WorkerDiedError:
         raise ValueError("the decoder stopped") from None

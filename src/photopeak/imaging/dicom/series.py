@@ -9,6 +9,7 @@ from pathlib import PurePosixPath
 import numpy as np
 
 from photopeak.errors import RefusalError
+from photopeak.imaging.dicom.elements import HeaderParser
 from photopeak.imaging.dicom.files import File
 from photopeak.imaging.dicom.frames import Frame, Reject, frames_or_reject
 from photopeak.imaging.dicom.header import Header, Key
@@ -106,9 +107,9 @@ def _has_no_place(reject: Reject) -> bool:
 def group_series(files: list[File]) -> list[Series]:
     """By series number. Damage is refused here only if it leaves no PET or CT at all."""
     frames: dict[str, list[Frame]] = defaultdict(list)
-    rejects = []
+    rejects, parser = [], HeaderParser()
     for file in files:
-        found = frames_or_reject(file)
+        found = frames_or_reject(file, parser)
         if isinstance(found, Reject):
             rejects.append(found)
         elif found and (uid := found[0].label("SeriesInstanceUID")):
