@@ -7,6 +7,9 @@ from .given import check_lungs as check_lungs
 from .given import given_organs as given_organs
 from .given import given_structures as given_structures
 from .given import read_organs as read_organs
+from .imported import ImportedAnatomy as ImportedAnatomy
+from .imported import imported_organ_map as imported_organ_map
+from .imported import named_structures as named_structures
 from .inputs import LESION_CHANNELS as LESION_CHANNELS
 from .inputs import LESION_CLASSES as LESION_CLASSES
 from .inputs import ORGAN_CHANNELS as ORGAN_CHANNELS

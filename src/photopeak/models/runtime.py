@@ -61,22 +61,38 @@ def on_any_size(network: Network) -> Network:
 
 
 def compile_network(path: Path) -> Network:
+    compiled = _compiled(path, "f32")
+    is_3d = compiled.input().partial_shape.rank.get_length() == 5
+    return on_any_size(_as_network(compiled)) if is_3d else _as_network(compiled)
+
+
+def compile_patch_network(path: Path, in_bfloat16: bool) -> Network:
+    """A network for patches of one size, as an imported model's are."""
+    return _as_network(_compiled(path, "bf16" if in_bfloat16 else "f32"))
+
+
+def has_bfloat16() -> bool:
+    return "BF16" in _core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+
+
+def _compiled(path: Path, precision: str) -> Any:
     # Left alone, OpenVINO takes bfloat16 on some CPUs, and results would depend on the machine.
-    settings = {"INFERENCE_PRECISION_HINT": "f32", "ENABLE_CPU_PINNING": False}
+    settings = {"INFERENCE_PRECISION_HINT": precision, "ENABLE_CPU_PINNING": False}
     if threads := network_threads():
         settings["INFERENCE_NUM_THREADS"] = threads
     try:
-        compiled = _core().compile_model(path, "CPU", settings)
+        return _core().compile_model(path, "CPU", settings)
     except RuntimeError:
         raise RefusalError(
             f"{path} is not an ONNX network.", "Train the model again.", "damaged", "models"
         ) from None
 
+
+def _as_network(compiled: Any) -> Network:
     def predict(channels: Array) -> Array:
         return np.asarray(_TURNS.run(compiled, np.ascontiguousarray(channels[None], np.float32))[0])
 
-    is_3d = compiled.input().partial_shape.rank.get_length() == 5
-    return on_any_size(predict) if is_3d else predict
+    return predict
 
 
 @cache
