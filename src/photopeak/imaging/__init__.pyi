@@ -21,6 +21,7 @@ from .dicom.reading import read_body_scan as read_body_scan
 from .dicom.reading import read_dicom_ct as read_dicom_ct
 from .dicom.reading import read_dicom_pet as read_dicom_pet
 from .dicom.reading import read_dicom_study as read_dicom_study
+from .dicom.reading import read_pet_study as read_pet_study
 from .dicom.reading import series_under as series_under
 from .dicom.reading import tracer_notes as tracer_notes
 from .dicom.selection import MissingSeriesError as MissingSeriesError

@@ -12,13 +12,14 @@ from photopeak.imaging.dicom.assembly import Assembly, assemble, rescaling
 from photopeak.imaging.dicom.files import Source, files_under
 from photopeak.imaging.dicom.frames import Frame
 from photopeak.imaging.dicom.header import Header, agreed_text, without_pydicom_warnings
-from photopeak.imaging.dicom.selection import Selection
+from photopeak.imaging.dicom.selection import MissingSeriesError, Selection
 from photopeak.imaging.dicom.series import Series, group_series
 from photopeak.imaging.dicom.studies import choose_study
 from photopeak.imaging.geometry import Volume
 from photopeak.imaging.options import ReadOptions
 from photopeak.imaging.plausibility import check_activity, check_is_hu, check_is_suv
 from photopeak.imaging.study import (
+    PetStudy,
     Slices,
     Study,
     StudyInfo,
@@ -68,25 +69,59 @@ class PetReading:
 
 
 def read_dicom_study(path: Source, options: ReadOptions = ReadOptions()) -> Study:
+    """An FDG PET and its CT."""
     with series_under(path) as series:
         selection = choose_study(series, options)
-        pet_series = selection.choose_pet()
-        ct_series = selection.choose_ct(pet_series)
-        notes = tracer_notes(pet_series, options)
-        pet, ct = _read_pet(pet_series, options), _read_ct(ct_series)
+        pet = selection.choose_pet()
+        ct = selection.choose_ct(pet)
+        study = _study(selection, pet, ct, tracer_notes(pet, options))
+        assert isinstance(study, Study)
+        return study
+
+
+def read_pet_study(path: Source, options: ReadOptions = ReadOptions()) -> PetStudy:
+    """A PET of any tracer. With a CT that can be used, it is a `Study`."""
+    with series_under(path) as series:
+        selection = choose_study(series, options)
+        pet, ct, notes, is_fdg = selection.choose_pet(), None, [], True
+        try:
+            ct = selection.choose_ct(pet)
+        except MissingSeriesError as refusal:
+            if options.ct_series:
+                raise
+            notes += [refusal.cause] * any(one.modality == "CT" for one in selection.series)
+        try:
+            notes += tracer_notes(pet, options)
+        except RefusalError as refusal:
+            notes, is_fdg = [*notes, refusal.cause], False
+        return _study(selection, pet, ct, notes, is_fdg)
+
+
+def _study(
+    selection: Selection,
+    pet_series: Series,
+    ct_series: Series | None,
+    notes: list[str],
+    is_fdg: bool = True,
+) -> PetStudy:
+    pet, ct = _read_pet(pet_series, selection.options), _read_ct(ct_series) if ct_series else None
+    if is_fdg:
         check_is_suv(pet.volume, "The PET", "Check its units, weight, dose and injection time.")
-        return Study(
-            pet=pet.volume,
-            ct=ct.volume,
-            info=_info(selection, pet_series, ct_series),
-            suv=pet.derivation,
-            repairs=(*pet.repairs, *ct.repairs, *_age_repairs(pet_series, options)),
-            notes=(*notes, *pet.notes),
-            pet_slices=pet.slices,
-            ct_slices=ct.slices,
-            pet_frames=tuple(_frames(pet_series)),
-            ct_frames=tuple(_frames(ct_series)),
-        )
+    age_repairs = _age_repairs(pet_series, selection.options)
+    study = PetStudy(
+        pet=pet.volume,
+        ct=ct.volume if ct else None,
+        info=_info(selection, pet_series, ct_series),
+        suv=pet.derivation,
+        is_fdg=is_fdg,
+        repairs=(*pet.repairs, *(ct.repairs if ct else ()), *age_repairs),
+        notes=(*notes, *pet.notes),
+        pet_slices=pet.slices,
+        ct_slices=ct.slices if ct else None,
+        pet_frames=tuple(_frames(pet_series)),
+        ct_frames=tuple(_frames(ct_series)) if ct_series else (),
+    )
+    return Study(**vars(study)) if ct else study
 
 
 def read_dicom_pet(path: Path, options: ReadOptions = ReadOptions()) -> PetReading:

@@ -35,6 +35,10 @@ def tracer_names(inputs: Inputs) -> list[str]:
     return list(filter(_FDG.search, [_code(inputs, "CodeValue")]))
 
 
+def names_fdg(name: str) -> bool:
+    return bool(_FDG.search(name))
+
+
 def check_is_fdg(inputs: Inputs) -> list[str]:
     """A note if the tracer is not recorded. Refuses any tracer but FDG."""
     names, half_life_s = tracer_names(inputs), inputs.known("half_life_s")
