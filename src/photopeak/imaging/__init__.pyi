@@ -18,6 +18,7 @@ from .dicom.header import tag_name as tag_name
 from .dicom.reading import BodyScan as BodyScan
 from .dicom.reading import pet_conversion as pet_conversion
 from .dicom.reading import read_body_scan as read_body_scan
+from .dicom.reading import read_chosen_study as read_chosen_study
 from .dicom.reading import read_dicom_ct as read_dicom_ct
 from .dicom.reading import read_dicom_pet as read_dicom_pet
 from .dicom.reading import read_dicom_study as read_dicom_study

@@ -71,12 +71,16 @@ class PetReading:
 def read_dicom_study(path: Source, options: ReadOptions = ReadOptions()) -> Study:
     """An FDG PET and its CT."""
     with series_under(path) as series:
-        selection = choose_study(series, options)
-        pet = selection.choose_pet()
-        ct = selection.choose_ct(pet)
-        study = _study(selection, pet, ct, tracer_notes(pet, options))
-        assert isinstance(study, Study)
-        return study
+        return read_chosen_study(series, options)
+
+
+def read_chosen_study(series: list[Series], options: ReadOptions) -> Study:
+    """The same from headers that are already read, inside `series_under`."""
+    selection = choose_study(series, options)
+    pet = selection.choose_pet()
+    study = _study(selection, pet, selection.choose_ct(pet), tracer_notes(pet, options))
+    assert isinstance(study, Study)
+    return study
 
 
 def read_pet_study(path: Source, options: ReadOptions = ReadOptions()) -> PetStudy:
