@@ -4,4 +4,5 @@ from pydantic import BaseModel, ConfigDict
 
 
 class Record(BaseModel):
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+    # Built on first use, since no command needs them all.
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
