@@ -11,6 +11,7 @@ from .locations import suggestions as suggestions
 from .outlining import Canvas as Canvas
 from .outlining import automatic_outlines as automatic_outlines
 from .result import GivenMask as GivenMask
+from .result import FollowUp as FollowUp
 from .result import Result as Result
 from .result import Total as Total
 from .review import Decision as Decision

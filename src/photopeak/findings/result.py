@@ -1,6 +1,7 @@
 """The result of one study, and its JSON. An automatic result is one that nobody has reviewed."""
 
 import json
+import uuid
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -55,6 +56,18 @@ class GivenMask(Record):
     """Its structures that were not measured, each by its number and any name."""
 
 
+class FollowUp(Record):
+    """What a comparison with the patient's earlier study adds to a result."""
+
+    response: str | None = None
+    """By PERCIST. Null if no comparison could be made."""
+    lines: tuple[str, ...] = ()
+    """For the report, the verdict first."""
+    alerts: tuple[Alert, ...] = ()
+    tracking_uids: dict[int, str] = Field(default_factory=dict)
+    """By id, of the findings that were given out under one before."""
+
+
 class Result(Record):
     schema_version: Literal[2] = 2
     study: StudyInfo
@@ -79,6 +92,8 @@ class Result(Record):
     settings: LesionSettings
     versions: dict[str, str]
     signature: Stamp | None = None
+    follow_up: FollowUp | None = Field(default=None, exclude=True)
+    """Only the server knows a study's prior. It is in `reviewed.json`."""
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -156,6 +171,14 @@ class Result(Record):
         """How its outline was drawn, in words."""
         return finding.drawn_as or self.settings.delineation_label
 
+    def tracking_uid(self, finding: Finding) -> str:
+        """What DICOM knows a lesion by, through amended reports and later studies."""
+        if self.follow_up and finding.id in self.follow_up.tracking_uids:
+            return self.follow_up.tracking_uids[finding.id]
+        peak = [round(mm, 1) + 0.0 for mm in finding.peak_lps_mm]
+        name = f"{self.study.fingerprint} {peak} {finding.label}"
+        return f"2.25.{uuid.uuid5(uuid.NAMESPACE_OID, name).int}"
+
     def after(self, review: Review) -> Self:
         """This automatic result as a review leaves it."""
         decisions = review.decisions
@@ -168,7 +191,7 @@ class Result(Record):
         dismissed = (one for position, one in enumerate(self.dismissed) if position not in promoted)
         alerts = (
             one.model_copy(update={"acknowledgements": review.acknowledged.get(one.key, ())})
-            for one in self.alerts
+            for one in (*self.alerts, *(self.follow_up.alerts if self.follow_up else ()))
         )
         changes = {"findings": (*findings,), "alerts": (*alerts,), "signature": review.signature}
         return self.model_copy(update=changes | {"dismissed": (*dismissed,)})

@@ -5,7 +5,7 @@ from typing import Literal, Self
 from photopeak.anatomy import Lobe, Site
 from photopeak.findings.alerts import Alert
 from photopeak.findings.finding import Dismissed, Finding, Origin
-from photopeak.findings.result import Result, Total, Triage
+from photopeak.findings.result import FollowUp, Result, Total, Triage
 from photopeak.findings.review import Review, Stamp, Threshold, Verdict
 from photopeak.records import Record
 
@@ -50,6 +50,8 @@ class ReviewJson(Record):
     """There may be more disease than the totals hold."""
     unresolved: list[str]
     """What stands in the way of signing off."""
+    follow_up: FollowUp | None = None
+    """Null without a prior."""
     automatic: Result
 
     @classmethod
@@ -79,5 +81,6 @@ class ReviewJson(Record):
             is_incomplete=result.is_incomplete,
             totals=totals | {"all": Total.of(result.lesions)},
             unresolved=result.unresolved,
+            follow_up=result.follow_up,
             automatic=automatic,
         )

@@ -29,13 +29,14 @@ def _as_reviewed(automatic: _Json, stored: _Json) -> _Json:
         | ({"before_redrawing": one["automatic"]} if one["threshold"] else {})
         for one in stored["findings"]
     ]
+    raised = [*automatic["alerts"], *(stored.get("follow_up") or {}).get("alerts", ())]
     alerts = [
         {"acknowledgements": [later["acknowledged"]] if later["acknowledged"] else []}
         | later
         | {"code": alert["code"]}
-        for alert, later in zip(automatic["alerts"], stored["alerts"], strict=True)
+        for alert, later in zip(raised, stored["alerts"], strict=True)
     ]
-    reviewed = {key: stored[key] for key in stored.keys() & {"signature", "dismissed"}}
+    reviewed = {key: stored[key] for key in stored.keys() & {"signature", "dismissed", "follow_up"}}
     return automatic | reviewed | {"findings": findings, "alerts": alerts}
 
 

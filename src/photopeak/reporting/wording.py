@@ -111,7 +111,8 @@ def report_lines(result: Result, in_full: bool = False) -> list[str]:
         lines.append(result.scan_range.text)
     for part in parts_of(result) if result.listed else ():
         lines += _part_lines(part, len(part.findings) if in_full else _LINES_A_PART)
-    return [*lines, *_totals(result), *limits(result), *_technique(result), standing(result)]
+    lines += (*_totals(result), *(result.follow_up.lines if result.follow_up else ()))
+    return [*lines, *limits(result), *_technique(result), standing(result)]
 
 
 def _part_lines(part: Part, most: int) -> list[str]:

@@ -120,6 +120,9 @@ def _summary(result: Result, edition: Edition) -> list[sr.ContentItem]:
     conclusion, *details = wording.report_lines(result, in_full=True)
     comments = (edition.statement, *details, *result.notes, DISCLAIMER)
     texts = [(codes.DCM.Conclusion, conclusion)]
+    if result.follow_up and result.follow_up.response:
+        texts.append((codes.DCM.ResponseEvaluationMethod, "PERCIST 1.0"))
+        texts.append((codes.DCM.CurrentResponse, result.follow_up.response))
     texts += [(codes.DCM.Comment, line) for line in comments if line]
     return [
         in_the_lung,

@@ -1,9 +1,10 @@
 """What SEG, SR and RTSTRUCT say alike of each lesion."""
 
+import re
 from dataclasses import dataclass
 
 from highdicom.sr import CodedConcept
-from pydicom import Dataset, uid
+from pydicom import Dataset
 from pydicom.sr.codedict import codes
 from pydicom.sr.coding import Code
 from scipy import ndimage
@@ -46,7 +47,9 @@ class Segment:
 
     @property
     def label(self) -> str:
-        return wording.title(self.finding)
+        """A user's name for it, as far as a DICOM label can hold that."""
+        name = " ".join(re.sub(r"[\\\x00-\x1f]", " ", self.finding.name or "").split())
+        return name[:64] or wording.title(self.finding)
 
     @property
     def description(self) -> str:
@@ -99,5 +102,5 @@ def segments_of(result: Result, labels: Volume) -> list[Segment]:
             is_filled = (labels.array[box] == finding.id).any(axis=(1, 2))
             count, slices = count + 1, (box[0].start + is_filled.nonzero()[0]).tolist()
         method, number = result.method_of(finding), count if box else None
-        segments.append(Segment(finding, method, number, uid.generate_uid(), slices))
+        segments.append(Segment(finding, method, number, result.tracking_uid(finding), slices))
     return segments

@@ -9,7 +9,7 @@ from pydicom.datadict import dictionary_VR
 from pydicom.valuerep import CUSTOMIZABLE_CHARSET_VR, format_number_as_ds
 
 from photopeak.errors import RefusalError
-from photopeak.imaging import Array, Frame, Grid, Study, tag_name
+from photopeak.imaging import Array, Frame, Grid, PetStudy, tag_name
 from photopeak.version import VERSION
 
 MAKER = "Photopeak"
@@ -73,7 +73,7 @@ class Source:
     planes: list[SourcePlane]
 
     @classmethod
-    def of(cls, study: Study) -> Self:
+    def of(cls, study: PetStudy) -> Self:
         frames, grid = study.pet_frames, study.pet.grid
         for frame in frames:
             if missing := [keyword for keyword in _NEEDED if not frame.text(keyword)]:
