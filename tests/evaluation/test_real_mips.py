@@ -5,8 +5,9 @@ import json
 
 import numpy as np
 import pytest
+from scipy import ndimage
 
-from photopeak.detection.mip_network import mip_marks
+from photopeak.detection.search import mark_mip
 from photopeak.imaging.dicom.annotations import find_annotations
 from photopeak.imaging.dicom.reading import read_dicom_pet
 from photopeak.models.store import open_models
@@ -44,18 +45,23 @@ def test_the_mip_network_marks_tumours_anywhere_and_few_negatives(data, tmp_path
     assert metrics["dice"]["value"] >= 0.68
 
 
-def test_the_mip_network_locates_the_real_mass_without_a_ct(real_study):
-    peaks = [mark.peak_lps_mm for mark in mip_marks(real_study.pet, open_models().load("triage"))]
+def test_the_mip_network_marks_the_real_mass_without_a_ct(real_study):
+    marks = mark_mip(real_study.pet, open_models())
     # The hottest voxel of the right hilar mass, measured independently.
-    assert min(np.linalg.norm(peak - [-40, -26, -99]) for peak in peaks) == pytest.approx(0, abs=25)
+    assert marks.array[marks.grid.nearest_voxel([-40, -26, -99])]
 
 
 def test_the_mip_network_marks_a_real_sarcoma_and_no_normal_organ(data):
     pet = read_dicom_pet(data / "whole-body-pet").volume
-    (mark,) = mip_marks(pet, open_models().load("triage"))
+    marks = mark_mip(pet, open_models())
     (outline,) = find_annotations(data / "whole-body-pet", [])
-    sarcoma = outline.painted(dict.fromkeys(outline.names, 1), [pet.grid])
-    assert sarcoma.array[sarcoma.grid.nearest_voxel(mark.peak_lps_mm)]
+    drawn = outline.painted(dict.fromkeys(outline.names, 1), [pet.grid])
+    rows, _, columns = marks.grid.to_index(drawn.grid.to_patient(np.argwhere(drawn.array))).T
+    sarcoma = np.zeros_like(marks.array[:, 0])
+    sarcoma[rows.round().astype(int), columns.round().astype(int)] = True
+    sarcoma, marked = ndimage.binary_closing(sarcoma), marks.array[:, 0]
+    assert marked[sarcoma].mean() > 0.5
+    assert not (marked & ~ndimage.binary_dilation(sarcoma, iterations=5)).any()
 
 
 def evaluated_on(task, rows, out, data, columns):

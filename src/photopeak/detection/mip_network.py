@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from photopeak.imaging import Array, Mip, Volume, frontal_mip, padded
+from photopeak.imaging import Array, Mip, padded
 from photopeak.models import Model
 from photopeak.records import Record
 
@@ -43,13 +43,6 @@ class MipScores:
         return np.asarray(ndimage.binary_propagation(peaks, _NEIGHBOURS, outlined))
 
 
-@dataclass(frozen=True, eq=False)
-class MipMark:
-    score: float
-    peak_lps_mm: Array
-    """The hottest voxel behind the mark, with those behind its faint edge counting less."""
-
-
 def read_mip(mip: Mip, model: Model, fingerprint: str = "") -> MipScores:
     """The network's scores; for a training case's fingerprint, of the member that never saw it."""
     settings, fold = model.settings(TriageSettings), model.card.folds.get(fingerprint)
@@ -58,25 +51,3 @@ def read_mip(mip: Mip, model: Model, fingerprint: str = "") -> MipScores:
     if fold is None:
         return MipScores(by_member.mean(axis=0), settings.threshold, settings.outline_level)
     return MipScores(by_member[fold], settings.fold_thresholds[fold], settings.outline_level)
-
-
-def mip_marks(pet: Volume, model: Model) -> list[MipMark]:
-    """The network's marks, the most suspicious first. It needs no CT."""
-    mip = frontal_mip(pet)
-    scores = read_mip(mip, model)
-    regions, _ = ndimage.label(scores.marked, _NEIGHBOURS)
-    marks = [
-        _located(np.where(regions == number, scores.suspicion, 0), mip, pet)
-        for number in range(1, regions.max() + 1)
-    ]
-    return sorted(marks, key=lambda mark: -mark.score)
-
-
-def _located(suspicion: Array, mip: Mip, pet: Volume) -> MipMark:
-    low, high = mip.grid.bounds_of(suspicion[:, None] > 0)
-    low[1], high[1] = (bound[1] for bound in pet.grid.bounds_mm)
-    behind = pet.crop(pet.grid.box(low, high))
-    points = behind.grid.to_patient(np.indices(behind.grid.shape).reshape(3, -1).T)
-    pixels = mip.grid.to_index(points).T[[0, 2]]
-    weighted = ndimage.map_coordinates(suspicion, pixels, order=1) * behind.array.ravel()
-    return MipMark(float(suspicion.max()), points[weighted.argmax()])
