@@ -1,4 +1,5 @@
 import json
+import shlex
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -9,6 +10,7 @@ import pytest
 from photopeak import RefusalError
 from photopeak.anatomy.inputs import chest_grid
 from photopeak.anatomy.labels import Organ
+from photopeak.detection.lesion_network import MarkSettings
 from photopeak.imaging.geometry import Grid, Volume
 from photopeak.models.store import open_models
 from photopeak.simulation.body import procedural_body
@@ -16,8 +18,8 @@ from photopeak.simulation.insertion import with_balls
 from photopeak.simulation.physiology import healthy_scene
 from photopeak.simulation.scanner import Scanner, scan
 from photopeak.simulation.scene import Mass
-from photopeak.training.lung.examples import Example, lesion_example
-from photopeak.training.lung.recipes import RECIPES
+from photopeak.training.volumes.examples import Example, lesion_example
+from photopeak.training.volumes.recipes import BUNDLED_STAGES, RECIPES
 from tests.cohorts.phantoms import write_folder
 from tests.support import run
 
@@ -25,12 +27,12 @@ torch = pytest.importorskip("torch", reason="the train extra is not installed")
 
 from safetensors.torch import load_file, save_file  # noqa: E402
 
-from photopeak.training.lung import loop  # noqa: E402
-from photopeak.training.lung.loop import Schedule  # noqa: E402
-from photopeak.training.lung.network import UNet  # noqa: E402
-from photopeak.training.lung.pool import PatchPool  # noqa: E402
-from photopeak.training.lung.train import Request, train  # noqa: E402
 from photopeak.training.optimiser import NesterovAdam  # noqa: E402
+from photopeak.training.volumes import loop  # noqa: E402
+from photopeak.training.volumes.loop import Schedule  # noqa: E402
+from photopeak.training.volumes.network import UNet  # noqa: E402
+from photopeak.training.volumes.pool import PatchPool  # noqa: E402
+from photopeak.training.volumes.train import TrainingRequest, train  # noqa: E402
 
 PAPER = RECIPES["lesions"]["paper"]
 TINY = {
@@ -90,7 +92,7 @@ def test_a_run_learns_resumes_and_exports(
 ):
     late = {"self_training_from": (0.9,)} if task == "organs" else {}
     recipe, losses = RECIPES[task]["cpu"].changed(**TINY | late), {}
-    request = Request(task, anatomies, tmp_path, recipe, workers=int(task == "organs"))
+    request = TrainingRequest(task, anatomies, tmp_path, recipe, workers=int(task == "organs"))
     monkeypatch.setattr(loop, "_CHECKPOINT_EVERY_S", 0)
 
     def interrupt(step, loss):
@@ -120,7 +122,7 @@ def test_a_run_learns_resumes_and_exports(
 def test_the_papers_recipe_learns_a_cohort_at_reduced_size(cohort, tmp_path):
     small = {"steps": 90, "batch_size": 4, "patch_shapes": ((16, 24, 24),), "mining_cycles": 2}
     small |= {"spacing_mm": (5, 5, 4), "steps_per_epoch": 10, "learning_rate": 0.003}
-    request = Request("lesions", cohort, tmp_path, PAPER.changed(**TINY | small))
+    request = TrainingRequest("lesions", cohort, tmp_path, PAPER.changed(**TINY | small))
     card = train(request)
     assert card.cases["a/1"] == card.cases["a/2"] != card.cases["b/1"]
     with pytest.raises(RefusalError, match="other settings"):
@@ -142,7 +144,7 @@ def test_a_cohort_with_metastases_teaches_the_whole_scan(files, tmp_path):
     command = ("train", "lesions", tmp_path / "data", "--out", tmp_path / "m", *options)
     assert "No case has a lesion in the lungs" in run(*command, "--lungs-only").err
     assert run(*command).status == 0
-    assert open_models(tmp_path / "m").load("lesions").card.settings == {"anywhere": True}
+    assert open_models(tmp_path / "m").load("lesions").settings(MarkSettings).anywhere
 
     avid, rng = pet.with_array(ball), np.random.default_rng(0)
     recipe = RECIPES["lesions"]["cpu"].changed(close_up_mm=None)
@@ -164,6 +166,36 @@ def test_a_run_can_start_from_the_bundled_weights_and_keeps_its_cache(cohort, tm
     np.testing.assert_allclose(tuned, bundled, atol=0.1)
     (cached,) = tmp_path.glob("cache/*/ct.nii.gz")
     assert cached.stat().st_size < (cohort / "b/1/CT.nii.gz").stat().st_size
+
+
+@pytest.mark.parametrize("task", BUNDLED_STAGES)
+def test_a_bundled_card_gives_the_stages_that_its_command_runs(task):
+    card, (*earlier, last) = open_models().card(task), BUNDLED_STAGES[task]
+    words = shlex.split(card.command)
+    assert words[words.index("--recipe") + 1] == "bundled"
+    assert not {"--start-from", "--set", "--steps"} & set(words)
+    stated = dict(card.recipe)
+    assert stated.pop("earlier_stages", []) == [one.model_dump(mode="json") for one in earlier]
+    rate = last.recipe.fine_tuning_rate if earlier else last.recipe.learning_rate
+    assert stated == last.recipe.changed(learning_rate=rate).model_dump(mode="json")
+
+
+def test_the_detection_cnns_card_holds_all_its_thresholds():
+    assert set(open_models().card("lesions").settings) == set(MarkSettings.model_fields)
+
+
+def test_stages_run_from_random_weights_each_on_from_the_last(cohort, tmp_path):
+    options = ("--recipe", "bundled", "--steps", 1, "--exclude", "a/*", "--out", tmp_path)
+    tiny = ("widths=[2,2,2,2]", "patch_shapes=[[16,16,16]]", "scans_kept=1", "batch_size=1")
+    done = run("train", "organs", cohort, *options, *(w for one in tiny for w in ("--set", one)))
+    assert done.status == 0, done.err
+    first, last = (open_models(f).card("organs") for f in (tmp_path / "organs-stage-1", tmp_path))
+    assert "starting from" not in first.results[0]
+    assert f"starting from version {first.version}" in last.results[0]
+    assert [stage["recipe"] for stage in last.recipe["earlier_stages"]] == [first.recipe]
+    before, after = (load_file(path)["stem.0.weight"] for path in tmp_path.rglob("*.safetensors"))
+    assert 0 < (before - after).abs().max() < 0.01
+    assert len(list(tmp_path.rglob("ct.nii.gz"))) == 1
 
 
 def test_bad_masks_are_named_before_training_starts(files, tmp_path):
@@ -208,7 +240,7 @@ def test_a_checkpoint_of_the_first_release_is_resumed_and_a_later_one_refused(an
     checkpoint = Path(shutil.copy(FIRST_RELEASE_CHECKPOINT, tmp_path))
     stored, steps = load_file(checkpoint)["stem.0.weight"], {}
     recipe = RECIPES["organs"]["cpu"].changed(**TINY | TINIEST)
-    request = Request("organs", anatomies, tmp_path, recipe, workers=0)
+    request = TrainingRequest("organs", anatomies, tmp_path, recipe, workers=0)
     train(request, steps.__setitem__)
     assert list(steps) == [3, 4]
     assert torch.allclose(load_file(checkpoint)["stem.0.weight"], stored, atol=0.01)

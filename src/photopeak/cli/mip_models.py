@@ -40,7 +40,7 @@ MaskTable = Annotated[Path, typer.Argument(help="A table of MIPs, with their mas
 ModelsOut = Annotated[Path, typer.Option(help="The folder for the model and its checkpoints.")]
 ReportOut = Annotated[Path, typer.Option(help="The folder for the report and the predictions.")]
 Epochs = Annotated[int | None, typer.Option(min=1, max=10_000, help="In place of the recipe's.")]
-Folds = Annotated[int | None, typer.Option(min=2, max=20, help="In place of the recipe's five.")]
+Folds = Annotated[int | None, typer.Option(min=2, max=20, help="In place of the recipe's.")]
 Seed = Annotated[int, typer.Option(min=0)]
 Angles = Annotated[int, typer.Option(min=1, max=36, help="Views over half a turn, from DICOM.")]
 
@@ -56,7 +56,7 @@ def train_identity(
     seed: Seed = 0,
     models: ModelsFolder = None,
 ) -> None:
-    """Train sex, age and weight, and calibrate the alert. MipRun it again to resume."""
+    """Train sex, age and weight, and calibrate the alert. Run it again to resume."""
     require_train_extra()
     from photopeak.evaluation import evaluate_identity
     from photopeak.training import IDENTITY_RECIPES
@@ -73,7 +73,7 @@ def train_identity(
 def train_mip_network(
     data: MaskTable, out: ModelsOut, epochs: Epochs = None, folds: Folds = None, seed: Seed = 0
 ) -> None:
-    """Train the MIP network, and set its threshold. MipRun it again to resume."""
+    """Train the MIP network, and set its threshold. Run it again to resume."""
     require_train_extra()
     from photopeak.cohorts import read_mip_table
     from photopeak.evaluation import evaluate_mip_network
@@ -87,7 +87,7 @@ def train_mip_network(
 
 @train.app.command("landmarks")
 def train_landmarks(data: MaskTable, out: ModelsOut, epochs: Epochs = None, seed: Seed = 0) -> None:
-    """Train the network that finds the trunk on a MIP. MipRun it again to resume."""
+    """Train the network that finds the trunk on a MIP. Run it again to resume."""
     require_train_extra()
     from photopeak.cohorts import read_mip_table
     from photopeak.training import LANDMARKS_RECIPE

@@ -21,7 +21,8 @@ def train(
     data: Annotated[Path, typer.Argument(help="A labelled cohort, or anatomies to simulate from.")],
     out: Annotated[Path, typer.Option(help="The folder for the model and its checkpoint.")],
     recipe: Annotated[
-        str | None, typer.Option(help="cpu, gpu or paper. By default, the one for this machine.")
+        str | None,
+        typer.Option(help="cpu, gpu, paper or bundled. By default, the one for this machine."),
     ] = None,
     steps: Annotated[int | None, typer.Option(min=1, help="In place of the recipe's.")] = None,
     change: Annotated[
@@ -51,24 +52,24 @@ def train(
     """Train the Anatomy CNN, the Organ CNN or the Detection CNN. Run it again to resume."""
     require_train_extra()
     from photopeak.cohorts import MaskChoice
-    from photopeak.training import HAS_GPU, Request, chosen_recipe, train_anatomy
-    from photopeak.training import train as run
+    from photopeak.training import HAS_GPU, TrainingRequest, chosen_stages, train_in_stages
 
     task, name = str(context.info_name), recipe or ("gpu" if HAS_GPU else "cpu")
     changes, excluded = [*(change or ()), *([f"steps={steps}"] if steps else [])], exclude or []
     options = ["--recipe", name, "--seed", str(seed)]
     options += [word for setting in changes for word in ("--set", setting)]
     options += [word for case in excluded for word in ("--exclude", case)]
-    options += [word for name in label or () for word in ("--label", name)]
+    options += [word for one in label or () for word in ("--label", one)]
     options += ["--reference", reference] if reference else []
     options += ["--trust-empty-masks"] if trust_empty_masks else []
     options += ["--lungs-only"] if lungs_only else []
     options += ["--start-from", "EARLIER"] if start_from else []
-    request = Request(
+    stages = chosen_stages(task, name, changes)
+    request = TrainingRequest(
         task,
         data,
         out,
-        chosen_recipe(task, name, changes),
+        stages[-1].recipe,
         seed=seed,
         excluded=tuple(excluded),
         models=models_in(models),
@@ -80,7 +81,7 @@ def train(
         is_lungs_only=lungs_only,
         options=shlex.join(options),
     )
-    with step_progress(f"Training {task}", request.recipe.steps) as report:
-        card = (train_anatomy if task == "anatomy" else run)(request, report, warn)
+    with step_progress(f"Training {task}", sum(one.recipe.steps for one in stages)) as report:
+        card = train_in_stages(request, stages, report, warn)
     typer.echo(card.results[0])
     typer.echo(f"Wrote {out / task}.onnx, version {card.version}. Use it with --models {out}")

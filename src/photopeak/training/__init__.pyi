@@ -1,11 +1,7 @@
-from .anatomy.train import train_anatomy as train_anatomy
 from .chest import train_chest as train_chest
 from .device import HAS_GPU as HAS_GPU
 from .folder import prepare_folder as prepare_folder
 from .folder import record_results as record_results
-from .lung.recipes import chosen_recipe as chosen_recipe
-from .lung.train import Request as Request
-from .lung.train import train as train
 from .mips.experiments import run_experiments as run_experiments
 from .mips.identity import train_identity as train_identity
 from .mips.landmarks import train_landmarks as train_landmarks
@@ -15,3 +11,6 @@ from .mips.recipes import LANDMARKS_RECIPE as LANDMARKS_RECIPE
 from .mips.recipes import TRIAGE_RECIPE as TRIAGE_RECIPE
 from .mips.recipes import MipRecipe as MipRecipe
 from .mips.triage import train_triage as train_triage
+from .stages import train_in_stages as train_in_stages
+from .volumes.recipes import chosen_stages as chosen_stages
+from .volumes.train import TrainingRequest as TrainingRequest

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from photopeak.anatomy import ANATOMY_CHANNELS, PARTS, Structure
-from photopeak.training.lung.network import convolution, volume_onnx
+from photopeak.training.volumes.network import convolution, volume_onnx
 
 CLASSES = tuple(s for s in Structure if s not in (*PARTS, Structure.SOFT_TISSUE, Structure.FAT))
 _NUMBERS, _STEPS_A_LOGIT, _MOST_STEPS = 64, 256, 2**18 - 1

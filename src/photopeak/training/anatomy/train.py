@@ -1,4 +1,4 @@
-"""`photopeak train anatomy`: from label maps and unlabelled CTs to an ONNX file and its card."""
+"""A run of the Anatomy CNN: from label maps and unlabelled CTs to an ONNX file and its card."""
 
 import json
 from collections import deque
@@ -21,9 +21,9 @@ from photopeak.training.anatomy.scans import LabelledCt, simulated_ct
 from photopeak.training.anatomy.truth import ALLOWED, OneOf, known_of_real_ct, self_labelled
 from photopeak.training.device import DEVICE, mixed_precision
 from photopeak.training.folder import prepare_folder, save_with_card
-from photopeak.training.lung.loop import StepReport, take_steps
-from photopeak.training.lung.recipes import Recipe
-from photopeak.training.lung.train import Request
+from photopeak.training.volumes.loop import StepReport, take_steps
+from photopeak.training.volumes.recipes import Recipe
+from photopeak.training.volumes.train import TrainingRequest
 
 _REAL_SHARE = 0.35
 _FIRST_SCANS, _VALIDATION_PATCHES = 12, 8
@@ -42,7 +42,9 @@ _CHANCES[[Structure.NONE, OneOf.NOT_LUNG, OneOf.ANYTHING]] = 0.06, 0.06, 0
 _CHANCES[list(_MIDDLING)], _CHANCES[list(_SMALL)] = 0.16, 0.25
 
 
-def train_anatomy(request: Request, report: StepReport, note: Callable[[str], None]) -> ModelCard:
+def train_anatomy(
+    request: TrainingRequest, report: StepReport, note: Callable[[str], None]
+) -> ModelCard:
     """Resumes from the checkpoint in `out`, if there is one."""
     if request.start_from:
         raise RefusalError(

@@ -18,10 +18,10 @@ from photopeak.imaging import Array
 from photopeak.models import Network, on_any_size
 from photopeak.training.checkpoints import restore_checkpoint, save_checkpoint
 from photopeak.training.device import DEVICE
-from photopeak.training.lung.network import UNet
-from photopeak.training.lung.pool import ExampleSource, PatchPool, StackedExample
-from photopeak.training.lung.recipes import Recipe
 from photopeak.training.optimiser import NesterovAdam, Optimiser
+from photopeak.training.volumes.network import UNet
+from photopeak.training.volumes.pool import ExampleSource, PatchPool, StackedExample
+from photopeak.training.volumes.recipes import Recipe
 
 _WARM_UP_STEPS = 40
 _PLATEAU_CUT = 0.5

@@ -1,4 +1,4 @@
-"""`photopeak train organs|lesions`: from a folder of cases to an ONNX file and its card."""
+"""A run of the Organ CNN or the Detection CNN: from cases to an ONNX file and its card."""
 
 import json
 from collections.abc import Callable
@@ -18,17 +18,18 @@ from photopeak.cohorts import (
     read_shapes,
     shape_files,
 )
+from photopeak.detection import MarkSettings
 from photopeak.errors import RefusalError
 from photopeak.models import ModelCard, Models
 from photopeak.training.device import HAS_GPU
 from photopeak.training.folder import prepare_folder, save_with_card
-from photopeak.training.lung.cache import Cache
-from photopeak.training.lung.cohort import CohortSource, has_disease_anywhere
-from photopeak.training.lung.loop import Run, StepReport, fit
-from photopeak.training.lung.network import Pretrained, UNet, to_onnx
-from photopeak.training.lung.pool import ExampleSource, default_workers
-from photopeak.training.lung.recipes import Recipe
-from photopeak.training.lung.simulated import SimulatedSource
+from photopeak.training.volumes.cache import Cache
+from photopeak.training.volumes.cohort import CohortSource, has_disease_anywhere
+from photopeak.training.volumes.loop import Run, StepReport, fit
+from photopeak.training.volumes.network import Pretrained, UNet, to_onnx
+from photopeak.training.volumes.pool import ExampleSource, default_workers
+from photopeak.training.volumes.recipes import Recipe, Stage
+from photopeak.training.volumes.simulated import SimulatedSource
 
 _CHANNELS_AND_CLASSES = {
     "organs": (ORGAN_CHANNELS, len(Organ)),
@@ -37,7 +38,7 @@ _CHANNELS_AND_CLASSES = {
 
 
 @dataclass(frozen=True)
-class Request:
+class TrainingRequest:
     task: str
     data: Path
     out: Path
@@ -54,6 +55,8 @@ class Request:
     """Whether lesions that lie clear of the lungs are background, however many there are."""
     options: str = ""
     """As they were typed, for the card."""
+    earlier: tuple[Stage, ...] = ()
+    """The runs that made the weights to start from, for the card."""
 
 
 @dataclass(frozen=True)
@@ -67,7 +70,7 @@ class _Data:
 
 
 def train(
-    request: Request,
+    request: TrainingRequest,
     report: StepReport = lambda _step, _loss: None,
     note: Callable[[str], None] = lambda _text: None,
 ) -> ModelCard:
@@ -93,22 +96,26 @@ def train(
     )
 
     began = f", starting from version {origin}" if start else ""
+    earlier = [stage.model_dump() for stage in request.earlier]
+    thresholds = MarkSettings.model_validate(
+        (start.card.settings if start else {}) | {"anywhere": data.anywhere}
+    )
     return save_with_card(
         to_onnx(network),
         out,
         task,
         request.options,
         seed=seed,
-        recipe=recipe.model_dump(),
+        recipe=recipe.model_dump() | ({"earlier_stages": earlier} if earlier else {}),
         cases=data.cases,
         organ_model=data.organ_model,
         data=data.description,
-        settings={"anywhere": True} if data.anywhere else {},
+        settings=thresholds.model_dump() if task == "lesions" else {},
         results=(f"{outcome}{began}.",),
     )
 
 
-def _real(request: Request, recipe: Recipe, note: Callable[[str], None]) -> _Data:
+def _real(request: TrainingRequest, recipe: Recipe, note: Callable[[str], None]) -> _Data:
     cases = find_cases(request.data, request.task, request.excluded)
     cache = Cache(
         request.cache or request.out / "cache",
@@ -141,7 +148,7 @@ def _real(request: Request, recipe: Recipe, note: Callable[[str], None]) -> _Dat
     return _Data(source, source.roles, source.description, organ_version, signatures, anywhere)
 
 
-def _simulated(request: Request, recipe: Recipe) -> _Data:
+def _simulated(request: TrainingRequest, recipe: Recipe) -> _Data:
     cases, shapes = (
         read_cases(request.data, request.excluded),
         read_shapes(request.data, "training"),

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from photopeak.errors import RefusalError
 from photopeak.models import BUNDLED, SIZE_STEP, ModelCard, Models
 from photopeak.training.export import exported
-from photopeak.training.lung.recipes import Recipe
+from photopeak.training.volumes.recipes import Recipe
 
 _FIXED_BY_THE_WEIGHTS = ("widths", "leak", "spacing_mm")
 

@@ -1,4 +1,4 @@
-"""How each network is trained, as data."""
+"""How each 3D network is trained, as data."""
 
 import json
 from collections.abc import Sequence
@@ -98,6 +98,14 @@ class Recipe(Record):
             ) from None
 
 
+class Stage(Record):
+    """One run of a sequence. Each after the first fine-tunes the weights of the one before."""
+
+    recipe: Recipe
+    seed: int = 0
+    """Added to the command's."""
+
+
 _ORGANS = Recipe(
     widths=(8, 32, 64, 96),
     steps=6000,
@@ -170,13 +178,46 @@ RECIPES = {
         "paper": _LESIONS.changed(**_PAPER, spacing_mm=(1.37, 1.37, 3), ignored_margin_mm=10),
     },
 }
+_FIRST_LESIONS = _LESIONS.changed(
+    close_up_mm=None,
+    mirrored=False,
+    cross_entropy_weight=2,
+    favours_small_lesions=False,
+    procedural_share=0.17,
+)
+_CLOSE_UPS = _LESIONS.changed(
+    steps=3625,
+    batch_size=8,
+    patch_shapes=((32, 32, 32), (32, 40, 48), (48, 40, 32)),
+    steps_per_scan=1.5,
+    scans_kept=250,
+    close_up_share=0.55,
+)
+BUNDLED_STAGES = {
+    "anatomy": (Stage(recipe=_ANATOMY.changed(self_training_from=(0.4242, 0.55, 0.75))),),
+    "organs": (
+        Stage(recipe=_ORGANS.changed(procedural_share=0.17)),
+        Stage(recipe=RECIPES["organs"]["gpu"].changed(steps=12620)),
+    ),
+    "lesions": (
+        Stage(recipe=_FIRST_LESIONS),
+        Stage(recipe=_FIRST_LESIONS.changed(steps=2400, fine_tuning_rate=1.2e-3), seed=1),
+        Stage(recipe=RECIPES["lesions"]["gpu"].changed(steps=16061, close_up_mm=None)),
+        Stage(recipe=_CLOSE_UPS, seed=1),
+    ),
+}
+"""The runs that made the bundled weights, from random ones."""
 
 
-def chosen_recipe(task: str, name: str, settings: Sequence[str] = ()) -> Recipe:
-    """Each setting is a field's name and a JSON value, such as `batch_size=8`."""
-    if name not in RECIPES[task]:
+def chosen_stages(task: str, name: str, settings: Sequence[str] = ()) -> list[Stage]:
+    """A recipe's runs. Each setting, such as `batch_size=8`, changes them all."""
+    named: dict[str, Sequence[Stage]] = {
+        **{key: [Stage(recipe=recipe)] for key, recipe in RECIPES[task].items()},
+        "bundled": BUNDLED_STAGES[task],
+    }
+    if name not in named:
         raise RefusalError(
-            f"{name!r} is not a recipe.", f"Use {', '.join(RECIPES[task])}.", "invalid", "recipe"
+            f"{name!r} is not a recipe.", f"Use {', '.join(named)}.", "invalid", "recipe"
         )
     values = {}
     for field, _, text in (setting.partition("=") for setting in settings):
@@ -184,7 +225,13 @@ def chosen_recipe(task: str, name: str, settings: Sequence[str] = ()) -> Recipe:
             values[field.strip()] = json.loads(text)
         except ValueError:
             values[field.strip()] = text
-    recipe = RECIPES[task][name].changed(**values)
+    return [
+        Stage(recipe=_checked(stage.recipe.changed(**values), task), seed=stage.seed)
+        for stage in named[name]
+    ]
+
+
+def _checked(recipe: Recipe, task: str) -> Recipe:
     if task != "lesions" and (recipe.spacing_mm != _ORGANS.spacing_mm or recipe.close_up_mm):
         raise RefusalError(
             f"The {task} network works at {SPACING_MM:g} mm.",
@@ -194,7 +241,7 @@ def chosen_recipe(task: str, name: str, settings: Sequence[str] = ()) -> Recipe:
         )
     if task == "lesions" and recipe.self_training_from:
         raise RefusalError(
-            "Only the Organ CNN labels CTs.",
+            "The Detection CNN labels no CTs.",
             "Leave self_training_from out of {field}.",
             "not_applicable",
             "set",

@@ -17,8 +17,8 @@ from torch.utils.data import DataLoader, Dataset
 
 from photopeak.imaging import Array
 from photopeak.models import Network
-from photopeak.training.lung.examples import Example
-from photopeak.training.lung.recipes import Recipe
+from photopeak.training.volumes.examples import Example
+from photopeak.training.volumes.recipes import Recipe
 
 _ON_A_LANDMARK = 0.75
 

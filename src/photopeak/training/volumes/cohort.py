@@ -9,9 +9,9 @@ from photopeak.cohorts import split_by_patient
 from photopeak.errors import RefusalError
 from photopeak.imaging import Array, Grid, Volume
 from photopeak.models import Network
-from photopeak.training.lung.cache import CachedCase
-from photopeak.training.lung.examples import Example, lesion_example, organ_example
-from photopeak.training.lung.recipes import Recipe
+from photopeak.training.volumes.cache import CachedCase
+from photopeak.training.volumes.examples import Example, lesion_example, organ_example
+from photopeak.training.volumes.recipes import Recipe
 
 _FOLDS = 5
 _STRAY_SHARE = 0.1

@@ -18,7 +18,7 @@ from photopeak.imaging import (
     resample_labels,
 )
 from photopeak.simulation import blurred
-from photopeak.training.lung.recipes import Recipe
+from photopeak.training.volumes.recipes import Recipe
 
 _ORDINARY_LESION_ML, _MOST_WEIGHT, _WARM_WEIGHT = 100.0, 15.0, 4.0
 _WARM_LUNG_SUV, _WARM_BODY_SUV, _LOOK_ALIKES = 1.2, 2.5, 2

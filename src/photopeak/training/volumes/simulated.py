@@ -26,8 +26,8 @@ from photopeak.simulation import (
     scan_ct,
     smooth_noise,
 )
-from photopeak.training.lung.examples import Example, lesion_example, organ_example
-from photopeak.training.lung.recipes import Recipe
+from photopeak.training.volumes.examples import Example, lesion_example, organ_example
+from photopeak.training.volumes.recipes import Recipe
 
 _CHEST_LUNG_ML = 1000
 _VALIDATION_SCANS = 3

@@ -1,1 +1,0 @@
-"""Training the Organ CNN and the Detection CNN."""
