@@ -9,6 +9,7 @@ from .runtime import SIZE_STEP as SIZE_STEP
 from .runtime import Network as Network
 from .runtime import on_any_size as on_any_size
 from .store import BUNDLED as BUNDLED
+from .store import IMPORTED_TASKS as IMPORTED_TASKS
 from .store import NON_COMMERCIAL as NON_COMMERCIAL
 from .store import TASKS as TASKS
 from .store import Model as Model

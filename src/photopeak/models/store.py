@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 BUNDLED = Path(__file__).with_name("weights")
 TASKS = ("organs", "anatomy", "lesions", "triage", "landmarks", "identity", "chest")
-IMPORTED_TASKS = ("lesions", "organs")
+IMPORTED_TASKS: tuple[Literal["lesions", "organs"], ...] = ("lesions", "organs")
 NON_COMMERCIAL = {
     "triage": "the MIP network's second look for tumours, which learned from real scans",
     "landmarks": "the identity check's weight from the whole body",

@@ -1,0 +1,1 @@
+"""Importing a model that nnU-Net v2 trained."""
