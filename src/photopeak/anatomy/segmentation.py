@@ -6,35 +6,49 @@ from scipy import ndimage
 from photopeak.anatomy.inputs import organ_input
 from photopeak.anatomy.labels import Organ, is_lung
 from photopeak.anatomy.structures import UNNAMED, is_among, undivided
-from photopeak.imaging import Array, Grid, Volume, components, filled_by_slice, grown, resample
+from photopeak.imaging import (
+    Array,
+    Grid,
+    Volume,
+    components,
+    filled_by_slice,
+    grown,
+    resample,
+    widened,
+)
 from photopeak.models import Network
 
 # Breathing steps, a large tumour or the edge of the scan can cut an organ in two.
 _SMALLEST_PIECE = 0.1
 _SOLID_HU, _FLUID_HU, _SURE = -300, 15, 0.8
+_LUNG_MARGIN_MM, _NEAR_OTHER_LUNG_MM = 12, 20
 _LUNGS = (Organ.RIGHT_LUNG, Organ.LEFT_LUNG)
 
 
 def segment_organs(ct: Volume, network: Network) -> Volume:
     """Organ labels on the grid of a CT from `working_ct`."""
     probabilities = network(organ_input(ct.array))
-    labels = probabilities.argmax(axis=0).astype(np.uint8)
-    lungs = probabilities[list(_LUNGS)].sum(axis=0) > 0.5
-    labels[lungs] = np.where(
-        probabilities[Organ.RIGHT_LUNG] > probabilities[Organ.LEFT_LUNG], *_LUNGS
-    )[lungs]
-    _restore_domes(labels, probabilities, ct.array)
-    _tidy_lungs(labels, ct.grid)
-    by_lungs = ndimage.maximum_filter(is_lung(labels), 9)
+    labels, (right, left) = _most_probable(probabilities), (probabilities[n] for n in _LUNGS)
+    lungs = right + left > 0.5
+    labels[lungs] = np.where(right[lungs] > left[lungs], *_LUNGS)
+    if is_lung(labels).any():
+        box = ct.grid.box_of(is_lung(labels), _LUNG_MARGIN_MM)
+        _restore_domes(labels[box], probabilities[:, *box], ct.array[box])
+        _tidy_lungs(labels[box], ct.grid.crop(box))
+    by_lungs, boxes = widened(is_lung(labels), (4, 4, 4)), ndimage.find_objects(labels, Organ.LIVER)
     for organ in (Organ.HEART, Organ.LIVER):
         # Both touch the lungs, which a large mass in the abdomen does not.
-        mask = labels == organ
-        pieces, sizes = components(mask)
-        contact = np.bincount(pieces[mask & by_lungs], minlength=len(sizes))
-        labels[mask & (pieces != (contact if contact.any() else sizes).argmax())] = Organ.NONE
+        if own := boxes[organ - 1]:
+            mask = labels[own] == organ
+            pieces, sizes = components(mask)
+            contact = np.bincount(pieces[mask & by_lungs[own]], minlength=len(sizes))
+            main = (contact if contact.any() else sizes).argmax()
+            labels[own][mask & (pieces != main)] = Organ.NONE
     for organ in (Organ.AORTA, Organ.VERTEBRAE):
-        mask = labels == organ
-        labels[mask & ~_main_pieces(grown(mask, ct.grid, 4))] = Organ.NONE
+        if (mask := labels == organ).any():
+            own = ct.grid.box_of(mask, 4)
+            joined = grown(mask[own], ct.grid.crop(own), 4)
+            labels[own][mask[own] & ~_main_pieces(joined)] = Organ.NONE
     return ct.with_array(labels)
 
 
@@ -56,9 +70,17 @@ def organs_on(organs: Volume, grid: Grid) -> Volume:
     return Volume(labels, grid)
 
 
+def _most_probable(probabilities: Array) -> Array:
+    """The argmax, which NumPy takes five times as long to find along the first axis."""
+    labels, best = np.zeros(probabilities.shape[1:], np.uint8), probabilities.max(axis=0)
+    for organ in reversed(range(len(probabilities))):
+        labels[probabilities[organ] == best] = organ
+    return labels
+
+
 def _main_pieces(mask: Array) -> Array:
     pieces, sizes = components(mask)
-    return np.asarray((sizes > _SMALLEST_PIECE * sizes.max())[pieces])
+    return np.asarray((sizes > _SMALLEST_PIECE * sizes.max()).take(pieces))
 
 
 def _restore_domes(labels: Array, probabilities: Array, hu: Array) -> None:
@@ -79,8 +101,10 @@ def _tidy_lungs(labels: Array, grid: Grid) -> None:
     labels[lungs & ~_main_pieces(lungs)] = Organ.NONE
     for side, other in (_LUNGS, _LUNGS[::-1]):
         mask = labels == side
-        stray = mask & ~_main_pieces(mask)
-        labels[stray] = np.where(grown(labels == other, grid, 20)[stray], other, Organ.NONE)
+        if (stray := mask & ~_main_pieces(mask)).any():
+            box = grid.box_of(stray, _NEAR_OTHER_LUNG_MM)
+            is_near = grown(labels[box] == other, grid.crop(box), _NEAR_OTHER_LUNG_MM)
+            labels[box][stray[box]] = np.where(is_near[stray[box]], other, Organ.NONE)
     for side in _LUNGS:
         # The dome of the liver is a hole in the lung's lowest slices, and stays liver.
         holes = filled_by_slice(labels == side) & (labels == Organ.NONE)

@@ -103,8 +103,10 @@ def drop_stray_pieces(labels: Array, grid: Grid) -> None:
     gas = _strays(lungs, _LUNG_SPECK_ML / grid.voxel_ml)
     labels[gas] = Structure.NONE
     sure = labels * lungs
+    boxes = ndimage.find_objects(labels, len(Structure))
     for lobe in LOBES:
-        sure[_strays(labels == lobe, 0)] = Structure.NONE
+        if own := boxes[lobe - 1]:
+            sure[own][_strays(labels[own] == lobe, 0)] = Structure.NONE
     _fill_from_nearest(labels, lungs & ~gas, sure)
 
 
@@ -124,7 +126,7 @@ def _close_spine(labels: Array, grid: Grid) -> None:
 def _strays(mask: Array, fewest_voxels: float) -> Array:
     pieces, sizes = components(mask)
     is_stray = sizes < max(_SMALLEST_PIECE * sizes.max(), fewest_voxels)
-    return np.asarray(mask & is_stray[pieces])
+    return np.asarray(mask & is_stray.take(pieces))
 
 
 def _fill_from_nearest(labels: Array, wanted: Array, sure: Array) -> None:

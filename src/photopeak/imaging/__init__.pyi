@@ -47,6 +47,7 @@ from .masks import distance_mm as distance_mm
 from .masks import filled_by_slice as filled_by_slice
 from .masks import grown as grown
 from .masks import largest_component as largest_component
+from .masks import widened as widened
 from .mips import CEILING as CEILING
 from .mips import COLUMNS as COLUMNS
 from .mips import PIXEL_MM as PIXEL_MM

@@ -1,11 +1,14 @@
 """Small operations on 3D masks."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy import ndimage
 
 from photopeak.imaging.geometry import Array, Grid
 
 ALL_NEIGHBOURS = np.ones((3, 3, 3), bool)
+_NEIGHBOURS = (slice(None, -2), slice(2, None))
 
 
 def components(mask: Array) -> tuple[Array, Array]:
@@ -34,6 +37,19 @@ def grown(mask: Array, grid: Grid, by_mm: float) -> Array:
     return result
 
 
+def widened(mask: Array, voxels: Sequence[int], join: np.ufunc = np.logical_or) -> Array:
+    """By so many voxels each way along each axis; eroded with `logical_and`.
+
+    SciPy's filters give the same, ten times as slowly.
+    """
+    for axis, count in enumerate(voxels):
+        for _ in range(count):
+            padded = np.pad(mask, [(1, 1) if own == axis else (0, 0) for own in range(3)])
+            before, after = (padded[(slice(None),) * axis + (side,)] for side in _NEIGHBOURS)
+            mask = join(join(before, after), mask)
+    return mask
+
+
 def filled_by_slice(mask: Array) -> Array:
     """With the holes of each slice filled."""
     in_plane = np.zeros((3, 3, 3), bool)
@@ -46,8 +62,12 @@ def filled_by_slice(mask: Array) -> Array:
 
 def body_mask(hu: Array) -> Array:
     """The patient on an upright CT, with lungs and gas and without the couch."""
-    solid = ndimage.binary_opening(hu > -400, np.ones((1, 3, 3), bool))
-    return filled_by_slice(largest_component(solid))
+    solid = widened(widened(hu > -400, (0, 1, 1), np.logical_and), (0, 1, 1))
+    if not solid.any():
+        return solid
+    box = Grid(hu.shape, np.eye(4)).box_of(solid)
+    solid[box] = filled_by_slice(largest_component(solid[box]))
+    return solid
 
 
 def centroid_mm(mask: Array, grid: Grid) -> Array:

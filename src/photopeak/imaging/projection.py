@@ -26,4 +26,5 @@ def projections(volume: Volume, angles_degrees: Sequence[float]) -> Iterator[Arr
         y = across[:, None] * sin + across * cos + (rows + 1) / 2
         row = np.clip(np.floor(y + 0.501).astype(int), 0, rows + 1)
         column = np.clip(np.floor(x + 0.501).astype(int), 0, columns + 1)
-        yield pillars[row, column].max(axis=1).T
+        # Line by line, so that what is gathered stays in the processor's cache.
+        yield np.stack([pillars[line].max(axis=0) for line in zip(row, column, strict=True)], 1)

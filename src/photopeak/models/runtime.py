@@ -18,7 +18,7 @@ Network = Callable[[Array], Array]
 
 SIZE_STEP = 8
 """The networks halve each axis three times."""
-_SLAB_SLICES, _CONTEXT_SLICES = 160, 24
+_SLAB_SLICES, _CONTEXT_SLICES = 256, 24
 
 
 class _Turns:
