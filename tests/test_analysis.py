@@ -207,7 +207,7 @@ def test_drawn_lesions_replace_the_networks_wherever_they_lie(demo):
     assert np.array_equal(np.isin(analysis.labels.array, (1, 2)), labels > 0)
     assert result.totals.tlg_g == pytest.approx(demo.pet.array[labels > 0].sum() * grid.voxel_ml)
     assert any("leaves it out" in focus.reason for focus in result.review_foci)
-    for wrong, cause in ((shifted(drawing, (3, 0, 0)), "grid"), (demo.pet, "not labels")):
+    for wrong, cause in ((shifted(drawing, (900, 0, 0)), "outside"), (demo.pet, "not labels")):
         with pytest.raises(RefusalError, match=cause):
             analysed(study_of(demo.pet, demo.ct), drawn_lesions=wrong)
 

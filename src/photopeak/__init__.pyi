@@ -1,5 +1,6 @@
 from .api import analyze as analyze
 from .api import check_identity as check_identity
+from .api import measure as measure
 from .batch import analyze_archive as analyze_archive
 from .errors import RefusalError as RefusalError
 from .files import SetAsideWarning as SetAsideWarning

@@ -1,14 +1,15 @@
 """The one pipeline, for the command line, Python, the batch and the server."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING, Self, TypeVar
 
 import numpy as np
 
 from photopeak.anatomy import (
+    Atlas,
     given_organs,
     given_structures,
     is_lung,
@@ -19,26 +20,25 @@ from photopeak.anatomy import (
 from photopeak.detection import (
     BodyMap,
     DecisionTable,
-    Given,
     Search,
-    checked_drawing,
     find_cautions,
     find_tumour,
+    given_by_mask,
+    given_by_model,
     is_liver_diseased,
     mark_mip,
-    measure_findings,
+    measured_result,
     search_body,
 )
-from photopeak.detection import drawn_lesions as outlines_in
 from photopeak.errors import RefusalError
 from photopeak.findings import (
     Analysis,
-    Doubt,
     LesionSettings,
+    Mask,
     Result,
-    ScanRange,
-    Statement,
     alerts_of,
+    mask_of,
+    read_mask,
 )
 from photopeak.identity import (
     Chest,
@@ -52,26 +52,30 @@ from photopeak.identity import (
     measure_chest,
 )
 from photopeak.imaging import (
-    Acquisition,
     BodyScan,
     NiftiPair,
+    PetStudy,
     ReadOptions,
     Source,
     Study,
     StudyInfo,
     SuvDerivation,
     Volume,
-    nifti_pair_in,
+    read_any_study,
     read_body_scan,
-    read_dicom_study,
+    read_fdg_study,
     read_nifti,
-    read_nifti_study,
-    series_under,
     smoothed,
+    source_at,
 )
 from photopeak.models import Models
-from photopeak.quantify import Delineation, References, measure_references
+from photopeak.quantify import NO_REFERENCES, References, measure_references
 from photopeak.workers import one_blas_thread
+
+if TYPE_CHECKING:
+    from photopeak.models import OnPatch
+
+_AnyStudy = TypeVar("_AnyStudy", bound=PetStudy)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -98,21 +102,52 @@ class FullAnalysis(Analysis):
 def analyse(
     request: Request,
     models: Models,
-    once_read: Callable[[Study], Study] = lambda study: study,
+    once_read: Callable[[PetStudy], PetStudy] = lambda study: study,
     progress: Callable[[str], None] = lambda _stage: None,
-) -> FullAnalysis:
-    """The analysis of a request. `once_read` may refuse or annotate the study before the work."""
-    models.start_loading()
+    on_patch: "OnPatch" = lambda _done, _total: None,
+) -> Analysis:
+    """The analysis of a request. `once_read` may refuse or annotate the study before the work.
+
+    `on_patch` follows an imported model's run.
+    """
+    if request.mask is None:
+        models.start_loading()
+    elif not request.mask.exists():
+        cause = f"There is no file at {request.mask}."
+        raise RefusalError(cause, "Check {field}.", "missing", "mask")
     progress("Reading the study")
-    organs, mask = (read_nifti(path) if path else None for path in (request.organs, request.mask))
+    organs = read_nifti(request.organs) if request.organs else None
+    study, mask = once_read(_read(request)), None
+    if request.mask:
+        mask = read_mask(request.mask, study, request.labels)
+        if not (isinstance(study, Study) and study.is_fdg):
+            return _measured_only(study, mask, models, request.settings, organs, on_patch)
+        models.start_loading()
+    assert isinstance(study, Study)
     return analyse_study(
-        once_read(_read(request.source, request.options)),
+        study,
         models,
         request.settings,
         organ_labels=organs,
         drawn_lesions=mask,
         progress=progress,
+        on_patch=on_patch,
     )
+
+
+def read_study(request: Request) -> PetStudy:
+    """The request's study, as it is measured."""
+    return _smoothed(_read(request), request.settings)
+
+
+def _read(request: Request) -> PetStudy:
+    source = source_at(request.source) if isinstance(request.source, Path) else request.source
+    return (read_any_study if request.mask else read_fdg_study)(source, request.options)
+
+
+def _smoothed(study: _AnyStudy, settings: LesionSettings) -> _AnyStudy:
+    fwhm_mm = settings.smooth_mm
+    return replace(study, pet=smoothed(study.pet, fwhm_mm)) if fwhm_mm else study
 
 
 def check_scan(source: Source, options: ReadOptions, models: Models) -> tuple[StudyInfo, Identity]:
@@ -147,23 +182,6 @@ def _uptake(references: References, suv: SuvDerivation) -> Uptake:
     return Uptake(liver, blood, suv.uptake_minutes)
 
 
-def _read(source: Source | NiftiPair, options: ReadOptions) -> Study:
-    if isinstance(source, Path) and (pair := nifti_pair_in(source)) and not _has_dicom_pet(source):
-        source = pair
-    if not isinstance(source, NiftiPair):
-        return read_dicom_study(source, options)
-    if source.ct is None:
-        raise RefusalError(f"{source.pet} has no CT beside it.", "Add it, as ct.nii.gz.", "missing")
-    return read_nifti_study(source.pet, source.ct, options)
-
-
-def _has_dicom_pet(folder: Path) -> bool:
-    """Such a PET outranks volumes that were written beside it, since it has its headers."""
-    with suppress(RefusalError), series_under(folder) as series:
-        return any(one.modality == "PT" for one in series)
-    return False
-
-
 @one_blas_thread()
 def analyse_study(
     study: Study,
@@ -171,60 +189,127 @@ def analyse_study(
     settings: LesionSettings = LesionSettings(),
     *,
     organ_labels: Volume | None = None,
-    drawn_lesions: Volume | None = None,
+    drawn_lesions: Mask | Volume | None = None,
     progress: Callable[[str], None] = lambda _stage: None,
+    on_patch: "OnPatch" = lambda _done, _total: None,
 ) -> FullAnalysis:
-    """The analysis of a study in memory. `drawn_lesions`, on the PET's grid, are its lesions."""
-    given = None
-    if drawn_lesions is not None:
-        drawing = checked_drawing(drawn_lesions, study.pet.grid)
-        outlines = outlines_in(drawing, study.pet.upright().grid)
-        given = Given(outlines, Doubt.LEFT_OUT_OF_MASK.stated())
-        settings = replace(settings, delineation=Delineation.NETWORK, is_edited=True)
+    """The analysis of an FDG PET/CT in memory. Any `drawn_lesions` are its lesions."""
     _check_overlap(study)
-    if settings.smooth_mm:
-        study = replace(study, pet=smoothed(study.pet, settings.smooth_mm))
+    mask = mask_of(drawn_lesions, study) if isinstance(drawn_lesions, Volume) else drawn_lesions
+    as_read, study = study, _smoothed(study, settings)
+    given, model = (
+        given_by_mask(mask) if mask else None,
+        None if mask else models.imported("lesions"),
+    )
+    if model:  # Before the other networks, so that their memory does not add to its own.
+        progress(f"Running {model.name}")
+        marks = model.marks(study.pet, study.ct, on_patch)
+        given = given_by_model(marks, study.pet.upright().grid, settings.min_volume_ml)
     table = models.table(DecisionTable)
     progress("Outlining the organs")
-    ct, versions = working_ct(study.ct), models.versions
     with ThreadPoolExecutor(1) as aside:  # Most of the search uses only one core.
         mip_marks = aside.submit(mark_mip, study.pet, models)
-        if organ_labels is None:
-            organs = segment_organs(ct, models.load("organs").network)
-            anatomy = aside.submit(segment_anatomy, ct, models.load("anatomy").network, organs)
-        else:
-            organs, numbering = given_organs(organ_labels, ct)
-            anatomy = aside.submit(given_structures, organ_labels, numbering, ct, models)
-            versions["organs"] = f"supplied ({numbering} labels)"
+        anatomy = _Anatomy.of(study, organ_labels, models, aside, on_patch)
+        ct, organs = anatomy.ct, anatomy.organs
         measured = aside.submit(measure_references, study.pet.upright(), organs)
 
         progress("Finding and measuring lesions")
         tumour = find_tumour(study, ct, organs, models)
-        body, references = BodyMap.of(study.pet, ct, anatomy.result()), measured.result()
+        structures, references = anatomy.structures.result(), measured.result()
+        body = BodyMap.of(study.pet, ct, structures)
         if is_liver_diseased(body):
             references = References(liver=None, blood_pool=references.blood_pool)
         cautions = aside.submit(find_cautions, study, ct, organs, references)
-        identity = aside.submit(_identity, study, ct, organs, references, models)
+        identity = aside.submit(_identity, as_read, ct, organs, references, models)
         search = search_body(
             study, body, tumour, mip_marks.result(), table, settings.min_volume_ml, given
         )
-        findings, labels = measure_findings(search, study, references, settings.delineation)
-    result = Result(
-        study=study.info,
-        findings=tuple(findings),
-        dismissed=tuple(search.dismissed),
-        alerts=alerts_of(identity.result(), [*search.cautions, *cautions.result()]),
-        scan_range=_scan_range(body),
-        references=references,
-        identity=identity.result(),
-        suv=study.suv,
-        acquisition=Acquisition.of(study),
-        repairs=study.repairs,
-        notes=study.notes,
-        settings=settings,
-        versions=versions,
-    )
-    return FullAnalysis(result, study, anatomy.result(), labels, search)
+        result, labels = measured_result(
+            study, search.listed, settings, references, body.atlas, mask
+        )
+    alerts = alerts_of(identity.result(), [*search.cautions, *cautions.result()])
+    searched = {
+        "dismissed": tuple(search.dismissed),
+        "alerts": (*alerts, *result.alerts),
+        "identity": identity.result(),
+        "is_searched": True,
+        "lesion_model": model.name if model else None,
+    }
+    result = anatomy.recorded_in(result).model_copy(update=searched)
+    return FullAnalysis(result, study, structures, labels, search)
+
+
+@one_blas_thread()
+def _measured_only(
+    study: PetStudy,
+    mask: Mask,
+    models: Models,
+    settings: LesionSettings,
+    organ_labels: Volume | None,
+    on_patch: "OnPatch",
+) -> Analysis:
+    """The analysis of a mask on a PET that cannot be searched. A CT still gives sites."""
+    study, listed = _smoothed(study, settings), given_by_mask(mask).outlines
+    if not isinstance(study, Study):
+        if organ_labels:
+            cause = "Organ labels are checked against the CT, and this study has none."
+            raise RefusalError(cause, "Leave {field} out.", "not_applicable", "organs")
+        result, labels = measured_result(study, listed, settings, NO_REFERENCES, None, mask)
+        blank = labels.with_array(np.zeros(labels.grid.shape, np.uint8)).upright()
+        return Analysis(result, study, blank, labels)
+    _check_overlap(study)
+    with ThreadPoolExecutor(1) as aside:
+        anatomy = _Anatomy.of(study, organ_labels, models, aside, on_patch)
+        references = measure_references(study.pet.upright(), anatomy.organs)
+    atlas = Atlas(anatomy.structures.result(), anatomy.ct)
+    result, labels = measured_result(study, listed, settings, references, atlas, mask)
+    return Analysis(anatomy.recorded_in(result), study, atlas.structures, labels)
+
+
+@dataclass(frozen=True, eq=False)
+class _Anatomy:
+    """A CT's labels, from a user's map, an imported model or the bundled networks."""
+
+    ct: Volume
+    """On the working grid, as the labels are."""
+    organs: Volume
+    structures: Future[Volume]
+    versions: dict[str, str]
+    notes: tuple[str, ...]
+
+    @classmethod
+    def of(
+        cls,
+        study: Study,
+        given: Volume | None,
+        models: Models,
+        aside: Executor,
+        on_patch: "OnPatch",
+    ) -> Self:
+        ct, versions, notes = working_ct(study.ct), models.versions, tuple[str, ...]()
+        if given:
+            organs, numbering = given_organs(given, ct)
+            structures = aside.submit(given_structures, given, numbering, ct, models)
+            versions["organs"] = f"supplied ({numbering} labels)"
+        elif model := models.imported("organs"):
+            from photopeak.anatomy import ImportedAnatomy
+
+            found = ImportedAnatomy.of(model, study.pet, study.ct, models, on_patch)
+            organs, structures, notes = (
+                found.organs,
+                aside.submit(lambda: found.structures),
+                found.notes,
+            )
+        else:
+            organs = segment_organs(ct, models.load("organs").network)
+            structures = aside.submit(segment_anatomy, ct, models.load("anatomy").network, organs)
+        if losses := "; ".join(models.losses):
+            notes += (f"This site omits the non-commercial weights, and so {losses}.",)
+        return cls(ct, organs, structures, versions, notes)
+
+    def recorded_in(self, result: Result) -> Result:
+        notes = (*result.notes, *self.notes)
+        return result.model_copy(update={"versions": self.versions, "notes": notes})
 
 
 def _identity(
@@ -234,13 +319,6 @@ def _identity(
     evidence = evidence_in_scan(study.pet, ct, models, measure_chest(ct, organs, study.ct.grid))
     uptake = _uptake(references, study.suv)
     return judge(evidence, Recorded.of(study.info), check_headers(*headers), uptake)
-
-
-def _scan_range(body: BodyMap) -> Statement:
-    low, high = body.pet_span_mm
-    bottom, top = (body.atlas.bearings.level_at(z).value for z in (low, high))
-    wording = ScanRange.WITHIN if top == bottom else ScanRange.BETWEEN
-    return wording.stated(length_cm=round(float(high - low) / 10, 1), top=top, bottom=bottom)
 
 
 def _check_overlap(study: Study) -> None:

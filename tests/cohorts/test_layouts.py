@@ -10,7 +10,7 @@ from photopeak.cohorts.cases import each_checked
 from photopeak.cohorts.layouts import find_cases, is_for_simulation
 from photopeak.cohorts.lesion_masks import MaskChoice, lies_on_uptake, reader_masks
 from photopeak.cohorts.organ_masks import organ_truth
-from photopeak.cohorts.structures import EITHER_LUNG
+from photopeak.findings import EITHER_LUNG
 from photopeak.imaging.geometry import Grid, Volume
 from photopeak.imaging.nifti import write_nifti
 from photopeak.imaging.resampling import resample_labels

@@ -1,4 +1,4 @@
-"""`photopeak analyze` and `photopeak demo`."""
+"""`photopeak analyze`, `photopeak measure` and `photopeak demo`."""
 
 import tempfile
 from pathlib import Path
@@ -11,12 +11,14 @@ from photopeak.cli.options import (
     ALL_OPTIONS,
     DelineationOption,
     Dicom,
+    Labels,
     MinVolume,
     ModelsFolder,
     Smooth,
     Volumes,
     with_read_options,
 )
+from photopeak.cli.pseudonyms import Pseudonymise
 from photopeak.cli.terminal import printable, stage_progress
 from photopeak.files import Destination
 from photopeak.findings import LesionSettings
@@ -27,20 +29,30 @@ if TYPE_CHECKING:
     from photopeak.findings import Result
 
 Out = Annotated[Path, typer.Option(help="The folder for the report and the other outputs.")]
+AnyStudy = Annotated[
+    Path | None,
+    typer.Argument(
+        help="A DICOM folder, zip or DICOMDIR, or a folder with suv.nii.gz and ct.nii.gz."
+    ),
+]
+Pet = Annotated[Path | None, typer.Option(help="A NIfTI PET in SUV, in place of the study.")]
+Ct = Annotated[Path | None, typer.Option(help="A NIfTI CT in HU, with --pet.")]
+Organs = Annotated[
+    Path | None, typer.Option(help="Organ labels to use: ours, or TotalSegmentator's.")
+]
 
 
 @with_read_options(ALL_OPTIONS)
 def analyze(
-    path: Annotated[Path | None, typer.Argument(help="A DICOM folder, zip or DICOMDIR.")] = None,
+    path: AnyStudy = None,
     out: Out = Path("photopeak-results"),
     dicom: Dicom = False,
     volumes: Volumes = False,
     smooth: Smooth = 0.0,
-    pet: Annotated[Path | None, typer.Option(help="A NIfTI PET in SUV, with --ct.")] = None,
-    ct: Annotated[Path | None, typer.Option(help="A NIfTI CT in HU, with --pet.")] = None,
-    organs: Annotated[
-        Path | None, typer.Option(help="Organ labels to use: ours, or TotalSegmentator's.")
-    ] = None,
+    pseudonymise: Pseudonymise = None,
+    pet: Pet = None,
+    ct: Ct = None,
+    organs: Organs = None,
     delineation: DelineationOption = Delineation.NETWORK,
     min_volume: MinVolume = LesionSettings.min_volume_ml,
     models: ModelsFolder = None,
@@ -62,7 +74,48 @@ def analyze(
             dicom=dicom,
             volumes=volumes,
             smooth_mm=smooth,
+            pseudonymise=pseudonymise,
             progress=progress,
+            on_patch=progress.count,
+        )
+    _print_summary(result, out)
+
+
+@with_read_options(ALL_OPTIONS)
+def measure(
+    mask: Annotated[Path, typer.Option(help="NIfTI, NRRD, MHA, DICOM SEG or RTSTRUCT.")],
+    path: AnyStudy = None,
+    out: Out = Path("photopeak-results"),
+    label: Labels = None,
+    dicom: Dicom = False,
+    volumes: Volumes = False,
+    smooth: Smooth = 0.0,
+    pseudonymise: Pseudonymise = None,
+    pet: Pet = None,
+    ct: Ct = None,
+    organs: Organs = None,
+    models: ModelsFolder = None,
+    *,
+    options: ReadOptions,
+) -> None:
+    """Measure a mask's lesions, and write the report. It needs no CT, and takes any tracer."""
+    with stage_progress() as progress:
+        result = photopeak.measure(
+            path,
+            mask,
+            out,
+            label=label or (),
+            pet=pet,
+            ct=ct,
+            organs=organs,
+            models=models,
+            smooth_mm=smooth,
+            options=options,
+            dicom=dicom,
+            volumes=volumes,
+            pseudonymise=pseudonymise,
+            progress=progress,
+            on_patch=progress.count,
         )
     _print_summary(result, out)
 

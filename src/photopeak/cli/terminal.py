@@ -13,9 +13,11 @@ import typer
 from photopeak.files import BusyFolderWarning, SetAsideWarning
 
 if TYPE_CHECKING:
+    from rich.progress import Progress
+
     from photopeak.imaging import SuvDerivation
 
-_STEPS_PER_LOG_LINE = 100
+_STEPS_PER_LOG_LINE, _LOG_LINES = 100, 10
 
 
 @contextmanager
@@ -40,15 +42,38 @@ def plain_messages() -> Iterator[None]:
         yield
 
 
+class Stages:
+    """A line that says what is being done, with a bar once its steps are counted."""
+
+    def __init__(self, display: "Progress | None") -> None:
+        self._display, self._stage = display, "Starting"
+        self(self._stage)
+
+    def __call__(self, stage: str) -> None:
+        self._stage = printable(stage)
+        if self._display:
+            for task in self._display.task_ids:
+                self._display.remove_task(task)
+            self._display.add_task(self._stage, total=None)
+
+    def count(self, done: int, total: int) -> None:
+        if self._display:
+            self._display.update(self._display.task_ids[0], completed=done, total=total)
+        elif done and _LOG_LINES * done // total > _LOG_LINES * (done - 1) // total:
+            warn(f"{self._stage}: {done} of {total}")
+
+
 @contextmanager
-def stage_progress() -> Iterator[Callable[[str], None]]:
+def stage_progress() -> Iterator[Stages]:
     if not sys.stderr.isatty():
-        yield lambda _stage: None
+        yield Stages(None)
         return
     from rich.console import Console
+    from rich.progress import Progress, TextColumn
 
-    with Console(stderr=True).status("Starting") as status:
-        yield status.update
+    columns = (TextColumn("{task.description}", markup=False), *Progress.get_default_columns()[1:])
+    with Progress(*columns, console=Console(stderr=True), transient=True) as display:
+        yield Stages(display)
 
 
 @contextmanager

@@ -46,7 +46,7 @@ def organs(
         progress("Outlining the organs")
         from photopeak.api import write_organs
 
-        repairs = write_organs(path, out, models, options)
+        repairs = write_organs(path, out, models, options, progress.count)
     for line in repairs:
         warn(line)
     typer.echo(printable(f"Wrote {out}"))

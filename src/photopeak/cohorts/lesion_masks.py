@@ -7,8 +7,8 @@ import numpy as np
 
 from photopeak.anatomy import TOUCHING_LUNG_MM, is_lung
 from photopeak.cohorts.cases import REFERENCE, LabelledCase, Outlines, check_lies_on
-from photopeak.cohorts.structures import likeness
 from photopeak.errors import RefusalError
+from photopeak.findings import likeness
 from photopeak.imaging import Array, Study, Volume, components, grown, resample, resample_labels
 
 _ALL_NUMBERS = range(1, 2**16)

@@ -8,8 +8,8 @@ from scipy import ndimage
 from photopeak.anatomy import Organ, check_lungs, is_lung, read_organs, working_ct
 from photopeak.cohorts.cases import LabelledCase, LabelMap, Outlines, check_lies_on
 from photopeak.cohorts.lesion_masks import reference_among
-from photopeak.cohorts.structures import EITHER_LUNG, TUMOUR, organ_named, organs_named
 from photopeak.errors import RefusalError
+from photopeak.findings import EITHER_LUNG, TUMOUR, organ_named, organs_named
 from photopeak.imaging import Array, Slices, Volume, components, resample_labels
 
 _SIDES = {Organ.RIGHT_LUNG, Organ.LEFT_LUNG}

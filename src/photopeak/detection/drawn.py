@@ -1,48 +1,55 @@
-"""A user's own outlines of the lesions, in place of the Detection CNN's."""
+"""Lesions that come from elsewhere: a user's mask, or an imported model's marks."""
+
+from collections.abc import Sequence
 
 import numpy as np
-from scipy import ndimage
 
-from photopeak.detection.listing import Outlined
-from photopeak.errors import Code, RefusalError
-from photopeak.imaging import Grid, Volume, components, grown, resample_labels
-from photopeak.quantify import Region
+from photopeak.detection.listing import Given, Outlined
+from photopeak.findings import Caution, Doubt, Mask, Statement
+from photopeak.imaging import Array, Grid, Volume, resample_labels
+from photopeak.quantify import Region, Uptake, regions
 
-_SAME_LESION_MM = 10.0
-_MOST_LESIONS = 1000
-
-
-def checked_drawing(labels: Volume, pet: Grid) -> Volume:
-    """The user's labels as whole numbers, on the PET's grid."""
-    labels = labels.reoriented_like(pet)
-    corners = np.array([[0, 0, 0], *np.diag(np.array(pet.shape) - 1)])
-    if labels.grid.shape != pet.shape or not np.allclose(
-        pet.to_index(labels.grid.to_patient(corners)), corners, atol=0.1
-    ):
-        raise _refusal("is not on the PET's grid", "conflict")
-    values = np.union1d([0], labels.array)
-    if not (values[0] >= 0 and values[-1] < 2**32) or (values % 1).any():
-        raise _refusal("holds values that are not labels", "invalid")
-    if max(len(values), len(components(labels.array > 0)[1])) > _MOST_LESIONS + 1:
-        raise _refusal(f"has over {_MOST_LESIONS} parts", "too_large")
-    return Volume(labels.array.astype(np.min_scalar_type(int(values[-1]))), pet)
+_AROUND_MM = 12.0
+_LEAST_CONTRAST, _HOT_SPOT = 1.25, 3.0
+"""Times the upper quartile of what lies around."""
+_FAINTEST_SUV, _PLAINLY_AVID_SUV = 0.3, 4.0
+_MOST_NAMED = 10
 
 
-def drawn_lesions(drawing: Volume, grid: Grid) -> list[Outlined]:
-    """One for each label, and for each group of its pieces that lie near each other."""
-    labels, lesions = resample_labels(drawing, grid).array, []
-    values = np.union1d([0], labels)
-    # By rank, since `find_objects` makes room for every number up to the highest.
-    boxes = ndimage.find_objects(np.searchsorted(values, labels))
-    for label, box in zip(values[1:].tolist(), boxes, strict=True):
-        mask = labels[box] == label
-        groups, sizes = components(grown(mask, grid.crop(box), _SAME_LESION_MM / 2))
-        for group in range(1, len(sizes)):
-            region = Region.at(Region(box, mask & (groups == group)).voxels)
-            lesions.append(Outlined(region, region, label=label))
-    return lesions
+def given_by_mask(mask: Mask) -> Given:
+    outlines = [
+        Outlined(one.region, one.region, label=one.label, name=one.name) for one in mask.parts
+    ]
+    return Given(outlines, Doubt.LEFT_OUT_OF_MASK.stated())
 
 
-def _refusal(fault: str, code: Code) -> RefusalError:
-    advice = "Edit the study's own lesions.nii.gz, and save it with its grid unchanged."
-    return RefusalError(f"The edited mask {fault}.", advice, code, "masks")
+def given_by_model(marks: Volume, pet: Grid, min_volume_ml: float) -> Given:
+    """Each connected mark, voxel for voxel, on the upright PET's grid. Small ones are in doubt."""
+    too_small, outlines = Doubt.TOO_SMALL.stated(limit_ml=min_volume_ml), []
+    for mark in regions(resample_labels(marks, pet).array > 0):
+        is_small = round(mark.mask.sum() * pet.voxel_ml, 6) < min_volume_ml
+        outlines.append(Outlined(mark, mark, too_small if is_small else None))
+    return Given(outlines, Doubt.LEFT_OUT_BY_MODEL.stated())
+
+
+def uptake_cautions(listed: Sequence[Outlined], pet: Uptake) -> list[Statement]:
+    """A caution that names a mask's lesions that lie on no uptake, if any does."""
+    drawn = {n: one.avid for n, one in enumerate(listed, 1) if one.label is not None}
+    is_free = np.ones(pet.grid.shape, bool)
+    for region in drawn.values():
+        region.paint(is_free, False)
+    cold = [str(n) for n, region in drawn.items() if not _stands_out(region, pet, is_free)]
+    if not cold:
+        return []
+    more = f" and {len(cold) - _MOST_NAMED} more" * (len(cold) > _MOST_NAMED)
+    lesions = f"lesion{'s' * (len(cold) > 1)} {', '.join(cold[:_MOST_NAMED])}{more}"
+    return [Caution.MASK_ON_NO_UPTAKE.stated(lesions=lesions)]
+
+
+def _stands_out(region: Region, pet: Uptake, is_free: Array) -> bool:
+    """By its hottest tenth or a plain hot spot, since outlines may be generous."""
+    top, hottest = np.quantile(region.of(pet.suv), [0.9, 1])
+    around = pet.rim(region, _AROUND_MM).where(is_free).of(pet.suv)
+    level = max(np.quantile(around, 0.75) if around.size else 0, _FAINTEST_SUV)
+    has_hot_spot = hottest >= _HOT_SPOT * max(level, 1)
+    return bool(has_hot_spot or top >= min(_LEAST_CONTRAST * level, _PLAINLY_AVID_SUV))

@@ -12,10 +12,10 @@ from photopeak.detection.lesion_network import MarkSettings, Tumour
 from photopeak.detection.listing import Given, Listing, Outlined
 from photopeak.detection.mip_network import read_mip
 from photopeak.detection.patterns import pattern_cautions
-from photopeak.findings import Caution, Dismissed, Finding, Statement
-from photopeak.imaging import Study, Volume, frontal_mip, resample_labels
+from photopeak.findings import Caution, Dismissed, Statement
+from photopeak.imaging import Study, Volume, frontal_mip
 from photopeak.models import Models
-from photopeak.quantify import Delineation, Gauge, References, Uptake
+from photopeak.quantify import Uptake
 
 MOST_FOCI = 1000
 
@@ -73,28 +73,3 @@ def search_body(
     if len(listed) > (most := MOST_FOCI + sum(not one.doubt for one in listed)):
         cautions.append(Caution.TOO_MANY.stated(count=len(listed), listed=most))
     return Search(pet, body, tumour, listed[:most], dismissed, cautions)
-
-
-def measure_findings(
-    search: Search, study: Study, references: References, delineation: Delineation
-) -> tuple[list[Finding], Volume]:
-    """The findings, and a map of their ids on the PET's own grid."""
-    pet, atlas, findings = search.pet, search.body.atlas, []
-    found, ids = np.zeros(pet.grid.shape, bool), np.zeros(pet.grid.shape, np.uint16)
-    for one in search.listed:
-        one.whole.paint(found, True)
-    taken, organs = found.copy(), resample_labels(atlas.structures, pet.grid).array
-    gauge = Gauge(pet, organs, references, study.suv.sul_per_suv, study.pet_slices, study.ct_slices)
-    for number, one in enumerate(search.listed, 1):
-        outlines = gauge.outlines(one.avid, taken)
-        for outline in outlines.values():
-            outline.paint(taken, True)
-        outlines[delineation].paint(ids, number)
-        one.whole.paint(found, False)
-        figures = gauge.measure(outlines, found, one.whole, delineation)
-        one.whole.paint(found, True)
-        place = atlas.place_of(pet.grid.to_patient(one.whole.voxels), one.is_lung_lesion)
-        findings.append(
-            Finding(**dict(figures), **dict(place), id=number, label=one.label, doubt=one.doubt)
-        )
-    return findings, Volume(ids, pet.grid).reoriented_like(study.pet.grid)

@@ -8,6 +8,16 @@ from .finding import Finding as Finding
 from .locations import Location as Location
 from .locations import location_of as location_of
 from .locations import suggestions as suggestions
+from .mask import Mask as Mask
+from .mask import MaskPart as MaskPart
+from .mask import is_mask as is_mask
+from .mask import mask_of as mask_of
+from .mask import read_mask as read_mask
+from .names import EITHER_LUNG as EITHER_LUNG
+from .names import TUMOUR as TUMOUR
+from .names import likeness as likeness
+from .names import organ_named as organ_named
+from .names import organs_named as organs_named
 from .outlining import Canvas as Canvas
 from .outlining import automatic_outlines as automatic_outlines
 from .result import GivenMask as GivenMask

@@ -9,14 +9,15 @@ from scipy import ndimage
 
 from photopeak.findings.finding import Finding
 from photopeak.findings.result import Result
-from photopeak.imaging import Box, Study, Volume
+from photopeak.imaging import Box, PetStudy, Volume
 
 
 @dataclass(frozen=True, eq=False)
 class Analysis:
     result: Result
-    study: Study
+    study: PetStudy
     organs: Volume
+    """`Structure` labels. Without a CT, none."""
     labels: Volume
     """Each finding's id, on the PET's own grid."""
 

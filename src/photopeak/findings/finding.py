@@ -28,7 +28,7 @@ class Finding(SidedMeasurement):
     name: str | None = None
     """Its name there, if it has one."""
     overlap: dict[Delineation, Burden] | None = None
-    """What it shares with smaller lesions of a user's mask. Totals count each voxel once."""
+    """What it shares with later lesions of a user's mask. Totals count each voxel once."""
     doubt: Statement | None = None
     """Why the analysis put it up for review."""
 
@@ -74,6 +74,15 @@ class Finding(SidedMeasurement):
     def is_hot_focus(self) -> bool:
         """Whether it awaits review, and is too avid to wait behind lung lesions."""
         return self.status == "review" and self.suv_max >= HOT_SUV
+
+    def counted(self, method: Delineation | None = None) -> Burden:
+        """What it adds to a total, by its own outline or by a method's."""
+        whole = self.by_method[method] if method else self
+        if not self.overlap:
+            return whole
+        shared = self.overlap[method or Delineation.NETWORK]
+        volume_ml, tlg_g = max(whole.volume_ml - shared.volume_ml, 0), whole.tlg_g - shared.tlg_g
+        return Burden(volume_ml=volume_ml, suv_mean=None, tlg_g=tlg_g)
 
     @classmethod
     def added(cls, number: int, decision: Decision) -> Self:

@@ -54,6 +54,8 @@ class GivenMask(Record):
     file: str
     left_out: tuple[str, ...] = ()
     """Its structures that were not measured, each by its number and any name."""
+    empty: tuple[str, ...] = ()
+    """Those that would have been, but hold nothing."""
 
 
 class FollowUp(Record):
@@ -101,7 +103,8 @@ class Result(Record):
         """An alert forbids "no findings" even once acknowledged: the scan is no better seen."""
         if self.lesions:
             return "lesions"
-        return "review" if self.unresolved or self.alerts else "no_findings"
+        is_open = self.unresolved or self.alerts or not self.is_searched
+        return "review" if is_open else "no_findings"
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -123,9 +126,11 @@ class Result(Record):
     def totals(self) -> Totals:
         lesions = self.lesions
         return Totals(
-            **dict(Total.of(lesions)),
-            by_method={m: Total.of([one.by_method[m] for one in lesions]) for m in Delineation},
-            by_site={s: Total.of([one for one in lesions if one.site == s]) for s in Site},
+            **dict(Total.of([one.counted() for one in lesions])),
+            by_method={m: Total.of([one.counted(m) for one in lesions]) for m in Delineation},
+            by_site={
+                s: Total.of([one.counted() for one in lesions if one.site == s]) for s in Site
+            },
             dmax_mm=_greatest_distance_mm(lesions),
             review_tlg_g=sum(focus.tlg_g for focus in self.review_foci),
             is_incomplete=self.is_incomplete,
@@ -143,7 +148,7 @@ class Result(Record):
     @property
     def is_of_lungs_only(self) -> bool:
         """Release 0.1.0 searched nothing else, and recorded no range."""
-        return self.scan_range is None
+        return self.scan_range is None and self.is_searched
 
     @property
     def priority(self) -> Triage:

@@ -3,6 +3,7 @@ from .acquisition import smoothed as smoothed
 from .contours import keyhole_polygons as keyhole_polygons
 from .contours import rings as rings
 from .dicom.annotations import find_annotations as find_annotations
+from .dicom.annotations import is_annotation as is_annotation
 from .dicom.archive import ArchivedStudy as ArchivedStudy
 from .dicom.archive import find_studies as find_studies
 from .dicom.files import File as File
@@ -35,6 +36,10 @@ from .geometry import Array as Array
 from .geometry import Box as Box
 from .geometry import Grid as Grid
 from .geometry import Volume as Volume
+from .label_maps import is_label_map as is_label_map
+from .label_maps import mask_stem as mask_stem
+from .label_maps import read_label_map as read_label_map
+from .label_maps import rois_of as rois_of
 from .limits import MAX_EXTENT_MM as MAX_EXTENT_MM
 from .limits import MAX_FILES as MAX_FILES
 from .limits import MAX_UNPACKED_BYTES as MAX_UNPACKED_BYTES
@@ -80,6 +85,12 @@ from .resampling import apply_weights as apply_weights
 from .resampling import axis_weights as axis_weights
 from .resampling import resample as resample
 from .resampling import resample_labels as resample_labels
+from .rois import Footprint as Footprint
+from .rois import Roi as Roi
+from .rois import check_roi_count as check_roi_count
+from .sources import read_any_study as read_any_study
+from .sources import read_fdg_study as read_fdg_study
+from .sources import source_at as source_at
 from .study import PetStudy as PetStudy
 from .study import Slices as Slices
 from .study import Study as Study

@@ -10,7 +10,7 @@ from photopeak.errors import RefusalError, shown_name
 from photopeak.imaging.geometry import AIR_HU, LOWEST_HU, Volume
 from photopeak.imaging.nifti import nifti_files, nifti_stem, read_nifti
 from photopeak.imaging.options import ReadOptions
-from photopeak.imaging.plausibility import check_is_hu, check_is_suv
+from photopeak.imaging.plausibility import check_activity, check_is_hu, check_is_suv
 from photopeak.imaging.study import (
     PetStudy,
     Study,
@@ -21,10 +21,11 @@ from photopeak.imaging.study import (
 )
 from photopeak.imaging.suv.conversion import impossible_size, lean_share
 from photopeak.imaging.suv.inputs import SUPPLIED
+from photopeak.imaging.suv.tracer import names_fdg
 
 _STEMS = (("suv", "pet"), ("ct", "ctres"))
 """In order of preference: autoPET's PET.nii.gz is in Bq/mL, and its CTres is the coarser CT."""
-_OF_THE_PATIENT = ("weight_kg", "height_cm", "sex", "age_years")
+_OF_THE_PATIENT = ("weight_kg", "height_cm", "sex", "age_years", "tracer")
 _CHECK_THE_PAIR = "Check that the PET and the CT are not swapped."
 _GIVE_HU = "Give a CT in Hounsfield units, with no window applied."
 _HIGHEST_12_BIT_HU = 3071
@@ -55,7 +56,7 @@ def read_nifti_study(pet_path: Path, ct_path: Path, options: ReadOptions = ReadO
     alone = read_nifti_pet(pet_path, options)
     ct, repairs = read_nifti_ct(ct_path)
     info = replace(alone.info, ct_series=shown_name(ct_path.name))
-    return Study(**vars(alone) | {"ct": ct, "info": info, "repairs": (*alone.repairs, *repairs)})
+    return Study(**vars(replace(alone, ct=ct, info=info, repairs=(*alone.repairs, *repairs))))
 
 
 def read_nifti_pet(path: Path, options: ReadOptions = ReadOptions()) -> PetStudy:
@@ -65,7 +66,10 @@ def read_nifti_pet(path: Path, options: ReadOptions = ReadOptions()) -> PetStudy
             "A NIfTI PET is in SUV already.", "Leave {field} out.", "not_applicable", others[0]
         )
     pet, repairs = _read_finite(path, 0.0)
-    check_is_suv(pet, str(path), f"{_CHECK_THE_PAIR} `photopeak suv` converts DICOM to SUV.")
+    if is_fdg := not options.tracer or names_fdg(options.tracer):
+        check_is_suv(pet, str(path), f"{_CHECK_THE_PAIR} `photopeak suv` converts DICOM to SUV.")
+    else:
+        check_activity(pet, None, None)
     suv, notes = _derivation(options)
     return PetStudy(
         pet=pet.with_array(pet.array.astype(np.float32, copy=False)),
@@ -75,9 +79,11 @@ def read_nifti_pet(path: Path, options: ReadOptions = ReadOptions()) -> PetStudy
             sex=(options.sex or "").upper(),
             age_years=options.age_years,
             weight_kg=options.weight_kg,
+            tracer=options.tracer or "",
             pet_series=shown_name(path.name),
         ),
         suv=suv,
+        is_fdg=is_fdg,
         repairs=tuple(repairs),
         notes=notes,
     )
@@ -85,7 +91,8 @@ def read_nifti_pet(path: Path, options: ReadOptions = ReadOptions()) -> PetStudy
 
 def _derivation(options: ReadOptions) -> tuple[SuvDerivation, tuple[str, ...]]:
     """With SUL where the record allows it, and otherwise with any note on why not."""
-    suv = SuvDerivation(rule="The NIfTI file's values were taken to be body-weight SUV of FDG")
+    rule = "The NIfTI file's values were taken to be body-weight SUV"
+    suv = SuvDerivation(rule=rule if options.tracer else f"{rule} of FDG")
     weight_kg, height_cm, sex = options.weight_kg, options.height_cm, (options.sex or "").upper()
     if not (weight_kg and height_cm and sex):
         return suv, ("SUL is not given: it takes weight, height and sex.",) if height_cm else ()

@@ -65,6 +65,12 @@ class Region:
         """The part that lies in a mask of the whole image."""
         return Region(self.box, self.mask & keep[self.box])
 
+    def meets(self, other: "Region") -> bool:
+        """Whether they share a voxel."""
+        offsets = self.voxels - other.corner
+        is_in_box = ((offsets >= 0) & (offsets < other.mask.shape)).all(axis=1)
+        return bool(other.mask[*offsets[is_in_box].T].any())
+
     def pieces(self) -> "list[Region]":
         """Its connected pieces."""
         return [Region.at(piece.voxels + self.corner) for piece in regions(self.mask)]
@@ -88,6 +94,11 @@ class Uptake:
 
     grid: Grid
     suv: Array
+
+    @classmethod
+    def upright(cls, pet: Volume) -> "Uptake":
+        turned = pet.upright()
+        return Uptake(turned.grid, np.asarray(turned.array, np.float32))
 
     def outline(self, seed: Region, level: float, within: Region) -> Region:
         """The voxels at or over an SUV that are connected to the seed's.

@@ -2,6 +2,7 @@ from . import wording as wording
 from .edition import Edition as Edition
 from .identity import identity_text as identity_text
 from .outputs import OUTPUTS as OUTPUTS
+from .outputs import VOLUMES as VOLUMES
 from .outputs import destination_of as destination_of
 from .outputs import write_dicom as write_dicom
 from .outputs import write_outputs as write_outputs

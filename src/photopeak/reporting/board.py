@@ -29,7 +29,7 @@ def parts_of(result: Result) -> list[Part]:
     parts, listed = [], result.listed
     for heading, sites in _PARTS.items():
         own = [one for site in sites for one in listed if one.site == site]
-        if own or None not in sites:
+        if own or (None not in sites and result.is_searched):
             own.sort(key=lambda one: one.status == "review")
             parts.append(Part(heading, own, _if_empty(result, Site.LUNG in sites)))
     return parts

@@ -33,7 +33,7 @@ def key_images(analysis: Analysis) -> list[Image.Image]:
     scale = (f"MIP from the front and from the left; black at SUV {mip.BLACK_AT_SUV:g}.", _GREY)
     below_mips = [scale, *((line, _GREY) for line in selection(result)), footer]
     pictures = [_captioned(heading, _mips(analysis), below_mips)]
-    middle_mm = np.mean(analysis.study.ct.grid.bounds_mm, axis=0)
+    middle_mm = np.mean((analysis.study.ct or analysis.study.pet).grid.bounds_mm, axis=0)
     for finding in views.pictured(result):
         centre_mm = np.array([*middle_mm[:2], finding.peak_lps_mm[2]])
         shown = views.finding_views(analysis, finding, centre_mm)

@@ -8,7 +8,7 @@ from pathlib import Path
 from photopeak.anatomy import organs_on
 from photopeak.files import Destination, stored_value
 from photopeak.findings import Analysis, Review, ReviewJson
-from photopeak.imaging import Study, Volume, write_nifti
+from photopeak.imaging import PetStudy, Volume, write_nifti
 from photopeak.records import Record
 from photopeak.reporting.edition import FIRST, Edition
 from photopeak.reporting.page import report_html
@@ -20,9 +20,10 @@ OUTPUTS = (
     *("report.html", "result.json", "lesions.csv", "review_foci.csv"),
     *("lesions.nii.gz", "review_foci.nii.gz", "organs.nii.gz"),
 )
+VOLUMES = ("suv.nii.gz", "ct.nii.gz")
 
 
-def destination_of(study: Study, out: Path, *inputs: str | Path | None) -> Destination:
+def destination_of(study: PetStudy, out: Path, *inputs: str | Path | None) -> Destination:
     """`out` as the folder of this study's outputs, which spare the files in `inputs`."""
     fingerprint = study.info.fingerprint
 
@@ -59,7 +60,8 @@ def write_outputs(
         "organs": organs_on(analysis.organs, analysis.labels.grid),
     }
     if volumes:
-        images |= {"suv": analysis.study.pet, "ct": analysis.study.ct}
+        scans = {"suv": analysis.study.pet, "ct": analysis.study.ct}
+        images |= {name: scan for name, scan in scans.items() if scan}
     _write(analysis, result, images, *(folder / name for name in OUTPUTS[:3]))
     write_foci_csv(result, folder / OUTPUTS[3])
     if dicom:

@@ -56,7 +56,7 @@ def report_html(analysis: Analysis, edition: Edition = FIRST) -> str:
         data_uri=data_uri,
         methods=list(Delineation),
         planes=views.PLANES,
-        layers=views.LAYERS,
+        layers=views.LAYERS if analysis.study.ct else views.PET_LAYERS,
         letter_mm=mip.LETTER_MM,
         mip_black_suv=mip.BLACK_AT_SUV,
     )

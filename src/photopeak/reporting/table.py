@@ -18,6 +18,7 @@ LESION_COLUMNS = (
     *("outline", "automatic_volume_ml", "automatic_tlg_g"),
     *_PLACE,
     "totals_incomplete",
+    *("name", "overlap_volume_ml", "overlap_tlg_g"),
 )
 FOCUS_COLUMNS = (*LESION_COLUMNS, "reason")
 
@@ -40,6 +41,7 @@ def focus_rows(result: Result) -> list[list[object]]:
 
 def _row(result: Result, lesion: Finding) -> list[object]:
     burdens, automatic = (lesion.by_method[method] for method in Delineation), lesion.automatic
+    shared = lesion.overlap[Delineation.NETWORK] if lesion.overlap else None
     cells = (
         *(getattr(lesion, name) for name in _PLAIN),
         "reader" if lesion.drawn_as else result.settings.delineation_name,
@@ -51,5 +53,7 @@ def _row(result: Result, lesion: Finding) -> list[object]:
         *((automatic.volume_ml, automatic.tlg_g) if automatic else (None, None)),
         *(getattr(lesion, name) for name in _PLACE),
         result.is_incomplete,
+        lesion.name,
+        *((shared.volume_ml, shared.tlg_g) if shared else (None, None)),
     )
     return [round(cell, 3) if isinstance(cell, float) else cell for cell in cells]

@@ -8,11 +8,13 @@ from scipy import ndimage
 
 from photopeak.anatomy import is_lung
 from photopeak.findings import Analysis, Finding, Result
-from photopeak.imaging import AIR_HU, Array, Grid, Study, Volume, resample
+from photopeak.imaging import AIR_HU, Array, Grid, PetStudy, Volume, resample
 from photopeak.pages import as_image, windowed
 from photopeak.reporting.board import most_important, parts_of
 
 LAYERS = ("Fused", "PET", "CT, lung", "CT, soft tissue")
+PET_LAYERS = ("PET, in colour", "PET")
+"""What the first two are without a CT."""
 MOST_PICTURED = 20
 _PIXELS = 272
 _PIXEL_MM = 1.25
@@ -73,7 +75,7 @@ def finding_views(
 
 
 def views_through(
-    study: Study, outline: Volume, point_mm: Array, chest_centre_mm: Array, top_suv: float
+    study: PetStudy, outline: Volume, point_mm: Array, chest_centre_mm: Array, top_suv: float
 ) -> Views:
     """Each view shows as much of the chest as it can with the point well inside."""
     leeway = 0.33 * _PIXELS * _PIXEL_MM
@@ -94,8 +96,9 @@ def _plane_grid(plane: ViewPlane, point_mm: Array, centre_mm: Array) -> Grid:
     return Grid((1, _PIXELS, _PIXELS), affine)
 
 
-def _layers(study: Study, outline: Volume, grid: Grid, top_suv: float) -> Array:
-    hu = resample(study.ct, grid, AIR_HU).array[0, ..., None]
+def _layers(study: PetStudy, outline: Volume, grid: Grid, top_suv: float) -> Array:
+    ct = resample(study.ct, grid, AIR_HU).array if study.ct else np.full(grid.shape, AIR_HU)
+    hu = ct[0, ..., None]
     uptake = windowed(resample(study.pet, grid).array[0, ..., None], 0, top_suv)
     anatomy = np.interp(hu, [-1000, -200, 250, 1000], [0, 0.3, 0.75, 1]).astype(np.float32)
     hot = np.clip(3 * uptake - np.arange(3, dtype=np.float32), 0, 1)

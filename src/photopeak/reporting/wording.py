@@ -21,7 +21,11 @@ _LUNGS_ONLY_NO_FINDINGS = (
     "No FDG-avid lung lesion detected; nodes, non-avid nodules and other organs not assessed"
 )
 _LUNGS_ONLY = "Nodes, non-avid nodules and other organs were not assessed automatically."
-_LINES_A_PART = 8
+_ONLY_THE_MASK = (
+    "Only the mask was measured. Nothing else was assessed: the search needs FDG and a CT."
+)
+_OVERLAP = "Some overlap: each is measured whole, and the totals count what they share once."
+_LINES_A_PART, _MOST_NAMES = 8, 30
 _PERCIST_UPTAKE_MINUTES = (50, 70)
 
 
@@ -38,7 +42,7 @@ def headline(result: Result) -> str:
     """The verdict without its range."""
     if result.triage == "no_findings":
         return _LUNGS_ONLY_NO_FINDINGS if result.is_of_lungs_only else NO_FINDINGS
-    lesions, foci, tasks = _lesions(result.lesions), result.review_foci, []
+    lesions, foci, tasks = _lesions(result), result.review_foci, []
     if foci:
         likely = _likely_sites(foci)
         tasks.append(f"{counted(len(foci), 'focus', 'foci')} to review, {_hottest(foci)}{likely}")
@@ -57,11 +61,12 @@ def headline(result: Result) -> str:
     return f"{line}; {INCOMPLETE}" if result.is_incomplete else line
 
 
-def _lesions(lesions: Sequence[Finding]) -> str:
+def _lesions(result: Result) -> str:
     """Those whose site is only an estimate are counted together."""
+    lesions, avid = result.lesions, "" if result.mask else "FDG-avid "
     sites = Counter(one.site for one in lesions if not _is_site_open(one))
     words = [
-        counted(sites[site], ("FDG-avid " if site == Site.LUNG else "") + lesion_noun(site))
+        counted(sites[site], (avid if site == Site.LUNG else "") + lesion_noun(site))
         for site in (*Site, None)
         if sites[site]
     ]
@@ -90,10 +95,25 @@ def limits(result: Result) -> list[str]:
     """What the verdict does not say."""
     if result.is_of_lungs_only:
         return [] if result.triage == "no_findings" else [_LUNGS_ONLY]
-    listed = result.listed
-    is_estimated = any(one.verdict != "accepted" for one in listed)
-    caveats = [NO_STAGE] * bool(listed) + [ESTIMATED] * is_estimated
-    return [" ".join([*caveats, NOT_ASSESSED])]
+    placed = [one for one in result.listed if one.site]
+    is_estimated = any(one.verdict != "accepted" for one in placed)
+    caveats = [NO_STAGE] * bool(placed) + [ESTIMATED] * is_estimated
+    unseen = NOT_ASSESSED if result.is_searched else _ONLY_THE_MASK
+    return [*_source(result), " ".join([*caveats, unseen])]
+
+
+def _source(result: Result) -> list[str]:
+    """Where lesions come from that are not the bundled networks'."""
+    if result.lesion_model:
+        return [f"The lesions are the marks of an imported model, {result.lesion_model}."]
+    if not result.mask:
+        return []
+    line = f"The lesions are those of the mask{result.mask.file and ' '}{result.mask.file}."
+    for heading, names in (("Not measured", result.mask.left_out), ("Empty", result.mask.empty)):
+        if names:
+            more = f" and {len(names) - _MOST_NAMES} more" * (len(names) > _MOST_NAMES)
+            line += f" {heading}: label {'; '.join(names[:_MOST_NAMES])}{more}."
+    return [f"{line} {_OVERLAP}" if any(one.overlap for one in result.lesions) else line]
 
 
 def report_lines(result: Result, in_full: bool = False) -> list[str]:
@@ -134,6 +154,8 @@ def _totals(result: Result) -> list[str]:
     line = f"Total volume {_burden(totals)} ({'; '.join(methods)})."
     if totals.is_incomplete:
         line += f" The totals are incomplete: {INCOMPLETE}."
+    if totals.dmax_mm is not None:
+        line += f" The furthest lesions are {totals.dmax_mm:.0f} mm apart."
     if result.review_foci:
         line += " Foci for review are not counted."
     by_site = [f"{_site_noun(site)} {_burden(one)}" for site, one in site_totals(result).items()]
@@ -157,6 +179,8 @@ def _technique(result: Result) -> list[str]:
         lines.append(f"Reference SUVmean: {', '.join(named)}.")
     if result.suv.uptake_minutes is not None:
         lines.append(f"Uptake time {result.suv.uptake_minutes:.0f} minutes.")
+    if fwhm_mm := result.settings.smooth_mm:
+        lines.append(f"The PET was first smoothed with a Gaussian of {fwhm_mm:g} mm FWHM.")
     return [*lines, *result.repairs]
 
 
@@ -212,7 +236,7 @@ def stated_place(finding: Finding) -> str:
 
 def finding_line(finding: Finding) -> str:
     where = ("For review. " if finding.status == "review" else "") + stated_place(finding)
-    label = "" if finding.label is None else f" (label {finding.label})"
+    label = "" if finding.label is None else f" (label {labelled(finding)})"
     figures = (
         f"{size(finding)} on PET{widest_on(finding)}",
         f"SUVmax {finding.suv_max:.1f} ({images(finding)})",
@@ -224,6 +248,11 @@ def finding_line(finding: Finding) -> str:
     return " ".join([f"{finding.id}. {where}{label}: {', '.join(figures)}.", *remarks(finding)])
 
 
+def labelled(finding: Finding) -> str:
+    """Its number in a user's mask, and any name."""
+    return f"{finding.label}, {finding.name}" if finding.name else str(finding.label)
+
+
 def remarks(finding: Finding) -> list[str]:
     remarks = ((finding.reason, finding.status == "review"), (LEAK, finding.is_leaking))
     return [text for text, applies in remarks if applies]
@@ -232,7 +261,7 @@ def remarks(finding: Finding) -> list[str]:
 def provenance(finding: Finding) -> str:
     """Where a finding came from that is not the analysis's own."""
     if finding.label is not None:
-        return f"Label {finding.label} of the mask."
+        return f"From the mask: label {labelled(finding)}."
     if finding.split_from:
         return f"Split off finding {finding.split_from} by a reader."
     return "Added by a reader." if finding.is_added else ""

@@ -6,7 +6,8 @@ from pydicom import dcmread
 from scipy.spatial.transform import Rotation
 
 from photopeak import RefusalError
-from photopeak.imaging.dicom.annotations import find_annotations, paint_rois
+from photopeak.imaging.dicom.annotations import find_annotations
+from photopeak.imaging.dicom.painting import paint_rois
 from photopeak.imaging.dicom.reading import read_dicom_pet
 from photopeak.imaging.geometry import Grid
 from photopeak.imaging.nifti import read_nifti

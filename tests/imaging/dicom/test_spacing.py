@@ -9,7 +9,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from photopeak import RefusalError
-from photopeak.imaging.dicom.annotations import paint_rois
+from photopeak.imaging.dicom.painting import paint_rois
 from photopeak.imaging.dicom.reading import read_dicom_ct, read_dicom_pet
 from photopeak.imaging.geometry import Grid, Volume
 from photopeak.simulation.dicom_export import Visit, ct_images, pet_images

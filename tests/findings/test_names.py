@@ -1,7 +1,7 @@
 import pytest
 
 from photopeak.anatomy.labels import Organ
-from photopeak.cohorts.structures import EITHER_LUNG, TUMOUR, likeness, organ_named, organs_named
+from photopeak.findings.names import EITHER_LUNG, TUMOUR, likeness, organ_named, organs_named
 
 NAMES = {
     "lesion": "GTV, GTV-1, gtv1, GTVp, GTVn2, GTVprimary, GTV_Lung_L, GTV-Lung, PET-GTV, RUL-GTV, "

@@ -34,6 +34,14 @@ _QUALIFIERS = {
     "mr", "mri", "suv", "primary", "node", "nodal", "ln", "final", "manual", "auto", "total",
 }
 _NOT_THE_ORGAN = {"vessels", "vessel", "airways", "mm", "cm", "tissue"}
+_NODE_WORDS = {"node", "nodes", "nodal", "ln", "met", "focus", "foci", "uptake", "hotspot"}
+_NORMAL_WORDS = {
+    "body", "external", "skin", "outline", "patient", "couch", "table", "bolus", "iso", "isocenter",
+    "isocentre", "dose", "cord", "spinal", "canal", "brain", "brainstem", "eye", "lens", "optic",
+    "chiasm", "parotid", "mandible", "larynx", "thyroid", "trachea", "bronchus", "carina",
+    "esophagus", "oesophagus", "plexus", "stomach", "spleen", "kidney", "kidneys", "pancreas",
+    "bowel", "duodenum", "colon", "rectum", "bladder", "blood", "mediastinum", "reference", "ref",
+}
 _ORGAN_WORDS: dict[int, set[str]] = {
     Organ.HEART: {"heart", "myocardium"},
     Organ.AORTA: {"aorta"},
@@ -70,6 +78,18 @@ def likeness(name: str) -> Likeness:
     if is_subtracted and (is_target or leading & {"lungs", "body", "external"}):
         return "other"
     return "doubtful" if _organ_in(leading) and (is_target or is_subtracted) else "lesion"
+
+
+def is_lesion_named(name: str) -> bool | None:
+    """Whether a name says that its structure is a lesion, or that it is not. None if neither."""
+    kind, words = likeness(name), set(_words(name))
+    if kind != "other":
+        return True if kind == "lesion" else None
+    if _HELPER.search(name) or words & (_MADE_FROM_ANOTHER | _BESIDE_A_LESION):
+        return False
+    if words & _NODE_WORDS:
+        return True
+    return False if _organ_in(words) or words & _NORMAL_WORDS else None
 
 
 def organ_named(name: str) -> int:
