@@ -51,7 +51,7 @@ def write_whole_body(out, pet_slices, ct_slices, pet_pixels=200, metastases=0):
 
 
 def _lengthen(image):
-    """With private elements, of which one in twenty differs from slice to slice, as real ones do."""
+    """With private elements, of which one in twenty differs between slices, as in real ones."""
     block = image.private_block(0x0043, "Benchmark", create=True)
     for number in range(REAL_HEADER_ELEMENTS - len(image)):
         block.add_new(number, "DS", image.InstanceNumber if number % 20 == 0 else number)
@@ -80,7 +80,7 @@ def write_compressed(out, study, kind):
 
 
 def write_copies(out, study, count):
-    """Each of its own study and patient. The new values are as long, so the bytes can be swapped."""
+    """Each of its own study and patient. The new values are as long, so bytes can be swapped."""
     for number, path in enumerate(sorted(Path(study).rglob("*.dcm"))):
         header, content = pydicom.dcmread(path, stop_before_pixels=True), path.read_bytes()
         for copy in range(int(count)):

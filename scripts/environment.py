@@ -18,6 +18,7 @@ def install(extras=""):
     if subprocess.run([PYTHON, "-m", "pip", "--version"], capture_output=True).returncode:
         run("ensurepip")
     run("pip", "install", "--quiet", "--editable", f".{extras}")
+    run("compileall", "-q", "src")  # pip compiles nothing of an editable install.
 
 
 def run(module, *arguments):

@@ -16,6 +16,12 @@ _Item = TypeVar("_Item")
 _Answer = TypeVar("_Answer")
 _POOL_IDLE_S, _MOST_THREADS = 5, 6
 _NETWORK_THREADS, _BLAS_THREADS = "OMP_NUM_THREADS", ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+_KEEP_FREED_MEMORY = {
+    "MALLOC_ARENA_MAX": "1",
+    "MALLOC_MMAP_THRESHOLD_": "200000000",
+    "MALLOC_TRIM_THRESHOLD_": "600000000",
+}
+"""Linux would take a study's memory back, and clear it again for the next."""
 
 
 class WorkerDiedError(Exception):
@@ -89,7 +95,7 @@ class Worker:
             if self._executor is None:
                 # Dask's workers are daemons, which Python otherwise forbids to have children.
                 multiprocessing.current_process().daemon = False
-                limits = dict.fromkeys(_BLAS_THREADS, "1")
+                limits = dict.fromkeys(_BLAS_THREADS, "1") | _KEEP_FREED_MEMORY
                 limits["LOKY_MAX_MEMORY_LEAK_SIZE"] = "4e9"  # Loaded models are no leak.
                 limits |= {_NETWORK_THREADS: str(self._threads)} if self._threads else {}
                 self._executor = ProcessPoolExecutor(

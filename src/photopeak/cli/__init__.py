@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from photopeak.cli import chest, evaluate, mip_models, parathyroid, pseudonyms, serve, train
+from photopeak.cli import chest, evaluate, mip_models, models, parathyroid, pseudonyms, serve, train
 from photopeak.cli.analyze import analyze, demo
 from photopeak.cli.batch import batch
 from photopeak.cli.identity import identity
@@ -27,6 +27,7 @@ for command in (analyze, demo, batch, identity, inspect, suv, organs):
 app.add_typer(parathyroid.app, name="parathyroid")
 app.add_typer(pseudonyms.app, name="key")
 app.add_typer(serve.app)
+app.add_typer(models.app, name="models")
 app.add_typer(train.app, name="train")
 app.add_typer(evaluate.app, name="evaluate")
 
