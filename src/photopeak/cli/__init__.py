@@ -8,8 +8,9 @@ from typing import Annotated
 import typer
 
 from photopeak.cli import chest, evaluate, mip_models, models, parathyroid, pseudonyms, serve, train
-from photopeak.cli.analyze import analyze, demo
+from photopeak.cli.analyze import analyze, demo, measure
 from photopeak.cli.batch import batch
+from photopeak.cli.compare import compare
 from photopeak.cli.identity import identity
 from photopeak.cli.inspect import inspect
 from photopeak.cli.options import flag_of
@@ -22,7 +23,7 @@ from photopeak.workers import spare_blas_threads
 __all__ = ["app", "chest", "main", "mip_models"]  # The modules add their own commands.
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (analyze, demo, batch, identity, inspect, suv, organs):
+for command in (analyze, measure, compare, demo, batch, identity, inspect, suv, organs):
     app.command()(command)
 app.add_typer(parathyroid.app, name="parathyroid")
 app.add_typer(pseudonyms.app, name="key")
