@@ -1,10 +1,12 @@
 from .api import analyze as analyze
 from .api import check_identity as check_identity
 from .api import measure as measure
+from .api_compare import compare as compare
 from .batch import analyze_archive as analyze_archive
 from .errors import RefusalError as RefusalError
 from .files import SetAsideWarning as SetAsideWarning
 from .findings import Result as Result
+from .follow_up import Comparison as Comparison
 from .imaging import ReadOptions as ReadOptions
 from .parathyroid import learn_parathyroid_tree as learn_parathyroid_tree
 from .parathyroid import meets_miami_criterion as meets_miami_criterion

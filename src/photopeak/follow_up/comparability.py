@@ -21,11 +21,13 @@ def check_sequence(prior: StudyInfo, current: StudyInfo) -> None:
     if is_one_study or prior.fingerprint == current.fingerprint:
         raise RefusalError(
             "The prior and the current study are the same study.",
-            "Give an earlier study of the patient as {field}.",
+            "Give an earlier study of the patient first.",
             "conflict",
             "prior",
         )
     days = interval_days(prior, current)
+    if prior.key_id and are_two_patients(prior, current):
+        return  # Each pseudonym has its own shift of dates.
     if days is not None and (days < 0 or (days == 0 and "" < current.time < prior.time)):
         first, second = (
             one.date if days else f"{one.date} at {one.time}" for one in (prior, current)

@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from types import MappingProxyType
 
+import numpy as np
+
 from photopeak.findings import Analysis, Result, Statement
 from photopeak.follow_up.comparability import (
     are_two_patients,
@@ -58,6 +60,7 @@ def compare_timepoints(
     numbers = Numbers(tracks, "SULpeak" if scales else "SUVpeak")
     (category, grounds), conditions = numbers.ruling, conditions_of(then, now)
     against = [*_unfit(then, now, registration, same_patient, conditions), *obstacles(numbers)]
+    middle_mm = np.mean(prior.pet.grid.bounds_mm, axis=0)
     return Comparison(
         response=category if category and not against else "undetermined",
         category=category,
@@ -66,6 +69,7 @@ def compare_timepoints(
         grounds=tuple(grounds),
         same_patient=same_patient,
         registration=registration.fit,
+        shift_mm=tuple((registration.to_current(middle_mm) - middle_mm).round(1)),
         conditions=conditions,
         quantity=numbers.quantity,
         target=numbers.target,

@@ -64,7 +64,16 @@ class Followed(Record):
     volume_ml: float
     tlg_g: float
     percist_measurable: bool | None
+    pet_image: int | None
     counterpart: Counterpart
+
+    @property
+    def place(self) -> str:
+        """Such as "right upper lobe", "subcarinal node" or "left side"."""
+        where = self.location or ("midline" if self.side == "midline" else f"{self.side} side")
+        if self.site == Site.NODE:
+            return f"{where} node" if self.location else f"node, {where}"
+        return where if self.location or not self.site else f"{self.site}, {where}"
 
 
 class Pair(Record):
@@ -138,6 +147,8 @@ class Comparison(Record):
     """For the category."""
     same_patient: SamePatient
     registration: Fit
+    shift_mm: Point
+    """From the middle of the prior PET to the same place in the current study's coordinates."""
     conditions: tuple[Criterion, ...]
     quantity: Peak
     """SULpeak takes a height and a sex for both studies."""

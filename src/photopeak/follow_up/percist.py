@@ -146,7 +146,7 @@ def obstacles(numbers: Numbers) -> Iterator[Statement]:
 
 def named(findings: Sequence[Followed]) -> str:
     """Such as "2 (liver), 4 (left adrenal)"."""
-    names = [f"{one.id} ({one.location or one.site or one.side})" for one in findings]
+    names = [f"{one.id} ({one.place})" for one in findings]
     rest = len(names) - _MOST_NAMED
     return ", ".join(names[:_MOST_NAMED]) + (f" and {rest} more" if rest > 0 else "")
 

@@ -1,0 +1,144 @@
+"""The Python function for two studies of a patient, which the command calls too."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, fields, replace
+from pathlib import Path
+from typing import Any
+
+from photopeak.errors import RefusalError
+from photopeak.files import Destination
+from photopeak.findings import Analysis, LesionSettings
+from photopeak.follow_up import (
+    Comparison,
+    Timepoint,
+    check_sequence,
+    check_tracers,
+    compare_analyses,
+)
+from photopeak.imaging import OtherTracerError, PetStudy, ReadOptions
+from photopeak.models import open_models
+from photopeak.pipeline import Request, analyse
+from photopeak.quantify import Delineation
+from photopeak.reporting import COMPARISON_OUTPUTS, OUTPUTS, write_comparison, write_outputs
+
+_ROLES = ("prior", "current")
+_NAMES = (*COMPARISON_OUTPUTS, *(f"{role}/{name}" for role in _ROLES for name in OUTPUTS))
+
+
+def compare(
+    prior: str | Path,
+    current: str | Path,
+    out: str | Path | None = None,
+    *,
+    prior_mask: str | Path | None = None,
+    current_mask: str | Path | None = None,
+    models: str | Path | None = None,
+    delineation: str = Delineation.NETWORK,
+    min_volume_ml: float = LesionSettings.min_volume_ml,
+    smooth_mm: float = 0.0,
+    options: ReadOptions = ReadOptions(),
+    prior_options: ReadOptions = ReadOptions(),
+    current_options: ReadOptions = ReadOptions(),
+    volumes: bool = False,
+    pseudonymise: str | Path | None = None,
+    progress: Callable[[str], None] = lambda _stage: None,
+) -> Comparison:
+    """What changed between two PET/CTs of a patient, and the response by PERCIST.
+
+    Each study is a DICOM folder, zip or DICOMDIR, or a folder of NIfTI files. A mask gives that
+    study's lesions. `options` are for both studies, and a study's own take their place.
+    The comparison and each study's outputs are written to the folder `out`, if it is given.
+    Input that cannot be used raises `RefusalError`.
+    """
+    settings = LesionSettings(delineation, min_volume_ml, smooth_mm=smooth_mm)  # type: ignore[arg-type]
+    first, second = (
+        _request(role, Path(path), mask, settings, replace(options, **_given(own)))
+        for role, path, mask, own in (
+            ("prior", prior, prior_mask, prior_options),
+            ("current", current, current_mask, current_options),
+        )
+    )
+    key = None
+    if pseudonymise is not None:
+        from photopeak.pseudonyms import pseudonymised, pseudonymised_study, read_key
+
+        key = read_key(pseudonymise, out)
+    networks = open_models(models)
+
+    def destination(folder: str | Path, *studies: PetStudy) -> Destination:
+        subject = " ".join(one.info.fingerprint for one in studies)
+        inputs = [one.mask for one in (first, second) if one.mask]
+        key_id = key.id if key else ""
+        return Destination(Path(folder), "comparison", subject, inputs=inputs, key_id=key_id)
+
+    with _blaming("prior"):
+        earlier: Analysis = analyse(first, networks, progress=lambda s: progress(f"Prior: {s}"))
+
+    def once_read(study: Any) -> Any:
+        try:
+            check_tracers(earlier.study, study)
+            check_sequence(earlier.study.info, study.info)
+            if out is not None:
+                both = [pseudonymised_study(s, key) if key else s for s in (earlier.study, study)]
+                destination(out, *both).check(*_NAMES)
+        except RefusalError as refusal:
+            raise _OfThePairError from refusal
+        return study
+
+    with _blaming("current"):
+        later: Analysis = analyse(second, networks, once_read, lambda s: progress(f"Current: {s}"))
+    if key:
+        earlier, later = pseudonymised(earlier, key), pseudonymised(later, key)
+    progress("Comparing the studies")
+    comparison = compare_analyses(earlier, later, networks)
+    if out is not None:
+        progress("Writing the reports")
+        with destination(out, earlier.study, later.study).staged() as stage:
+            for role, analysis in zip(_ROLES, (earlier, later), strict=True):
+                (stage / role).mkdir()
+                write_outputs(analysis, stage / role, volumes=volumes)
+            timepoints = Timepoint.of(earlier), Timepoint.of(later)
+            write_comparison(comparison, *timepoints, stage, with_links=True)
+    return comparison
+
+
+class _OfThePairError(Exception):
+    """Carries a refusal that is neither study's own past `_blaming`."""
+
+
+@contextmanager
+def _blaming(role: str) -> Iterator[None]:
+    """A refusal says which study it is about, and names that study's own argument."""
+    try:
+        yield
+    except _OfThePairError as carrier:
+        raise carrier.__cause__ or carrier from None
+    except RefusalError as refusal:
+        cause, field = f"The {role} study: {refusal.cause}", refusal.field
+        if isinstance(refusal, OtherTracerError):
+            cause += " Studies of different tracers cannot be compared, and PERCIST is for FDG."
+        if field in {one.name for one in fields(ReadOptions)}:
+            field = f"{role}_options.{field}"
+        elif field in ("mask", "label"):
+            field = f"{role}_{field}"
+        raise RefusalError(cause, refusal.advice, refusal.code, field) from None
+
+
+def _request(
+    role: str, path: Path, mask: str | Path | None, settings: LesionSettings, options: ReadOptions
+) -> Request:
+    """A slip in the second path must not wait for the first study's analysis."""
+    request = Request(
+        source=path, options=options, settings=settings, mask=None if mask is None else Path(mask)
+    )
+    for given, what in ((path, "study"), (request.mask, "mask")):
+        if given and not given.exists():
+            cause = f"The {role} {what}, {given}, does not exist."
+            field = role if what == "study" else f"{role}_mask"
+            raise RefusalError(cause, "Check the path.", "missing", field)
+    return request
+
+
+def _given(options: ReadOptions) -> dict[str, Any]:
+    return {name: value for name, value in asdict(options).items() if value is not None}

@@ -1,0 +1,1 @@
+"""A comparison in words, as a row of a table, and as a page."""
