@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from photopeak.errors import require_extra
+from photopeak.errors import RefusalError, require_extra
 from photopeak.imaging import ReadOptions
 from photopeak.quantify import Delineation
 
@@ -77,22 +77,32 @@ def require_train_extra() -> None:
     )
 
 
-def with_read_options(offered: Mapping[str, tuple[type, str]]) -> Callable[[_Command], _Command]:
-    """Show these fields of `ReadOptions` as options, and pass them on as `options`."""
+def with_read_options(
+    offered: Mapping[str, tuple[type, str]], prefix: str = "", panel: str = "Reading the study"
+) -> Callable[[_Command], _Command]:
+    """Show these fields of `ReadOptions` as options, and pass them on as `options`.
+
+    A prefix, such as `prior_`, goes before each of those names.
+    """
+    passed_as = f"{prefix}options"
 
     def decorate(command: _Command) -> _Command:
         @wraps(command)
         def with_options(**arguments: Any) -> None:
-            options = ReadOptions(**{name: arguments.pop(name) for name in offered})
-            command(**arguments, options=options)
+            try:
+                options = ReadOptions(**{name: arguments.pop(prefix + name) for name in offered})
+            except RefusalError as refusal:
+                refusal.field = f"{prefix}{refusal.field}"
+                raise
+            command(**arguments, **{passed_as: options})
 
-        own = [p for p in inspect.signature(command).parameters.values() if p.name != "options"]
+        own = [p for p in inspect.signature(command).parameters.values() if p.name != passed_as]
         added = [
             inspect.Parameter(
-                name,
+                prefix + name,
                 inspect.Parameter.KEYWORD_ONLY,
                 default=typer.Option(
-                    None, flag_of(name), help=text, rich_help_panel="Reading the study"
+                    None, flag_of(prefix + name), help=text, rich_help_panel=panel
                 ),
                 annotation=kind | None,
             )

@@ -39,6 +39,8 @@ class RingedMip:
     """From 0 for black to 1 for white."""
     rings: dict[int, Ring]
     """Of the most important findings, by id."""
+    top_mm: float
+    """The z of the picture's upper edge."""
 
     @property
     def size_mm(self) -> tuple[float, float]:
@@ -64,7 +66,8 @@ def mips_of(analysis: Analysis, angles_degrees: Sequence[int]) -> list[RingedMip
         frame = frames[angle % 180][:, :: 1 if angle < 180 else -1]
         axes = np.column_stack([rightwards(angle), (0, 0, -1)])
         shadows = {number: own @ axes + size_mm / 2 for number, own in offsets.items()}
-        mips.append(RingedMip(1 - windowed(frame, 0, BLACK_AT_SUV), _rings(shadows, size_mm)))
+        picture = 1 - windowed(frame, 0, BLACK_AT_SUV)
+        mips.append(RingedMip(picture, _rings(shadows, size_mm), float(grid.bounds_mm[1][2])))
     return mips
 
 

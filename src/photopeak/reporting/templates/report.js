@@ -21,13 +21,4 @@ addEventListener("pointermove", (event) => {
   if (grabbed) show(grabbed[1] - Math.round((event.clientX - grabbed[0]) / 14));
 });
 
-document.querySelector("nav").addEventListener("change", (event) => {
-  document.body.dataset.layer = event.target.value;
-  document.body.style.setProperty("--layer", event.target.value);
-});
-
-document.getElementById("copy").addEventListener("click", (event) => {
-  const text = document.getElementById("text");
-  getSelection().selectAllChildren(text);
-  navigator.clipboard?.writeText(text.textContent).then(() => (event.target.textContent = "Copied"));
-});
+{% include "controls.js" %}
