@@ -1,17 +1,17 @@
 """The Python function for two studies of a patient, which the command calls too."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, fields, replace
+from dataclasses import fields, replace
 from pathlib import Path
-from typing import Any
 
 from photopeak.errors import RefusalError
 from photopeak.files import Destination
-from photopeak.findings import Analysis, LesionSettings
+from photopeak.findings import LesionSettings
 from photopeak.follow_up import (
     Comparison,
     Timepoint,
+    are_two_patients,
     check_sequence,
     check_tracers,
     compare_analyses,
@@ -33,6 +33,8 @@ def compare(
     *,
     prior_mask: str | Path | None = None,
     current_mask: str | Path | None = None,
+    prior_label: str | Sequence[str] = (),
+    current_label: str | Sequence[str] = (),
     models: str | Path | None = None,
     delineation: str = Delineation.NETWORK,
     min_volume_ml: float = LesionSettings.min_volume_ml,
@@ -47,16 +49,23 @@ def compare(
     """What changed between two PET/CTs of a patient, and the response by PERCIST.
 
     Each study is a DICOM folder, zip or DICOMDIR, or a folder of NIfTI files. A mask gives that
-    study's lesions. `options` are for both studies, and a study's own take their place.
+    study's lesions, and `label` chooses among its structures.
+    `options` are for both studies, and a study's own take their place.
     The comparison and each study's outputs are written to the folder `out`, if it is given.
     Input that cannot be used raises `RefusalError`.
     """
     settings = LesionSettings(delineation, min_volume_ml, smooth_mm=smooth_mm)  # type: ignore[arg-type]
     first, second = (
-        _request(role, Path(path), mask, settings, replace(options, **_given(own)))
-        for role, path, mask, own in (
-            ("prior", prior, prior_mask, prior_options),
-            ("current", current, current_mask, current_options),
+        Request(
+            source=_existing(path, f"{role} study", role),
+            options=replace(options, **{name: getattr(own, name) for name in own.given}),
+            settings=settings,
+            mask=None if mask is None else _existing(mask, f"{role} study's mask", f"{role}_mask"),
+            labels=(label,) if isinstance(label, str) else tuple(map(str, label)),
+        )
+        for role, path, mask, label, own in (
+            ("prior", prior, prior_mask, prior_label, prior_options),
+            ("current", current, current_mask, current_label, current_options),
         )
     )
     key = None
@@ -73,21 +82,26 @@ def compare(
         return Destination(Path(folder), "comparison", subject, inputs=inputs, key_id=key_id)
 
     with _blaming("prior"):
-        earlier: Analysis = analyse(first, networks, progress=lambda s: progress(f"Prior: {s}"))
+        earlier = analyse(first, networks, progress=lambda s: progress(f"Prior: {s}"))
 
-    def once_read(study: Any) -> Any:
+    def once_read(study: PetStudy) -> PetStudy:
+        known = earlier.study.info
         try:
             check_tracers(earlier.study, study)
-            check_sequence(earlier.study.info, study.info)
+            check_sequence(known, study.info)
+            if key and not are_two_patients(known, study.info):
+                # Studies that name nobody would get two pseudonyms, and two shifts of date.
+                shared = known.patient_id or known.study_uid or known.fingerprint
+                study = replace(study, info=replace(study.info, patient_id=shared))
             if out is not None:
                 both = [pseudonymised_study(s, key) if key else s for s in (earlier.study, study)]
                 destination(out, *both).check(*_NAMES)
         except RefusalError as refusal:
-            raise _OfThePairError from refusal
+            raise _OfThePairError(*refusal.args) from None
         return study
 
     with _blaming("current"):
-        later: Analysis = analyse(second, networks, once_read, lambda s: progress(f"Current: {s}"))
+        later = analyse(second, networks, once_read, lambda s: progress(f"Current: {s}"))
     if key:
         earlier, later = pseudonymised(earlier, key), pseudonymised(later, key)
     progress("Comparing the studies")
@@ -103,8 +117,8 @@ def compare(
     return comparison
 
 
-class _OfThePairError(Exception):
-    """Carries a refusal that is neither study's own past `_blaming`."""
+class _OfThePairError(RefusalError):
+    """A refusal that is neither study's own."""
 
 
 @contextmanager
@@ -112,8 +126,8 @@ def _blaming(role: str) -> Iterator[None]:
     """A refusal says which study it is about, and names that study's own argument."""
     try:
         yield
-    except _OfThePairError as carrier:
-        raise carrier.__cause__ or carrier from None
+    except _OfThePairError:
+        raise
     except RefusalError as refusal:
         cause, field = f"The {role} study: {refusal.cause}", refusal.field
         if isinstance(refusal, OtherTracerError):
@@ -125,20 +139,10 @@ def _blaming(role: str) -> Iterator[None]:
         raise RefusalError(cause, refusal.advice, refusal.code, field) from None
 
 
-def _request(
-    role: str, path: Path, mask: str | Path | None, settings: LesionSettings, options: ReadOptions
-) -> Request:
+def _existing(path: str | Path, what: str, field: str) -> Path:
     """A slip in the second path must not wait for the first study's analysis."""
-    request = Request(
-        source=path, options=options, settings=settings, mask=None if mask is None else Path(mask)
-    )
-    for given, what in ((path, "study"), (request.mask, "mask")):
-        if given and not given.exists():
-            cause = f"The {role} {what}, {given}, does not exist."
-            field = role if what == "study" else f"{role}_mask"
-            raise RefusalError(cause, "Check the path.", "missing", field)
-    return request
-
-
-def _given(options: ReadOptions) -> dict[str, Any]:
-    return {name: value for name, value in asdict(options).items() if value is not None}
+    if not Path(path).exists():
+        raise RefusalError(
+            f"The {what}, {path}, does not exist.", "Check the path.", "missing", field
+        )
+    return Path(path)

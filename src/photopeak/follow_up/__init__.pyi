@@ -1,3 +1,4 @@
+from .comparability import are_two_patients as are_two_patients
 from .comparability import check_sequence as check_sequence
 from .comparability import check_tracers as check_tracers
 from .comparing import compare_analyses as compare_analyses

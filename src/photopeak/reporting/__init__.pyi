@@ -1,4 +1,10 @@
 from . import wording as wording
+from .comparison.outputs import COMPARISON_COLUMNS as COMPARISON_COLUMNS
+from .comparison.outputs import COMPARISON_OUTPUTS as COMPARISON_OUTPUTS
+from .comparison.outputs import comparison_row as comparison_row
+from .comparison.outputs import write_comparison as write_comparison
+from .comparison.wording import alert_lines as alert_lines
+from .comparison.wording import comparison_lines as comparison_lines
 from .edition import Edition as Edition
 from .identity import identity_text as identity_text
 from .outputs import OUTPUTS as OUTPUTS
@@ -14,9 +20,3 @@ from .table import lesion_rows as lesion_rows
 from .views import chest_centre_of as chest_centre_of
 from .wording import lesion_noun as lesion_noun
 from .wording import report_lines as report_lines
-from .comparison.outputs import COMPARISON_COLUMNS as COMPARISON_COLUMNS
-from .comparison.outputs import COMPARISON_OUTPUTS as COMPARISON_OUTPUTS
-from .comparison.outputs import comparison_row as comparison_row
-from .comparison.outputs import write_comparison as write_comparison
-from .comparison.wording import alert_lines as alert_lines
-from .comparison.wording import comparison_lines as comparison_lines

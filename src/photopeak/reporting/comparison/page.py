@@ -69,7 +69,10 @@ def _pictured(comparison: Comparison, courses: list[Course]) -> list[int]:
     def is_target(course: Course) -> bool:
         return bool(target) and any(
             one.id == number
-            for some, number in ((course.prior, target.prior_id), (course.current, target.current_id))
+            for some, number in (
+                (course.prior, target.prior_id),
+                (course.current, target.current_id),
+            )
             for one in some
         )
 

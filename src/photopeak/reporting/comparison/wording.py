@@ -73,7 +73,9 @@ def courses_of(comparison: Comparison) -> list[Course]:
         )
         return Course(kind, (), (one,), peaks) if is_later else Course(kind, (one,), (), peaks)
 
-    first = [alone(kind, one) for kind in ("new", "current_only") for one in getattr(comparison, kind)]
+    first = [
+        alone(kind, one) for kind in ("new", "current_only") for one in getattr(comparison, kind)
+    ]
     rest = [
         Course(one.kind, one.prior, one.current, (one.peak.prior, one.peak.current), one)
         for one in comparison.pairs
