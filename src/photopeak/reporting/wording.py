@@ -24,7 +24,10 @@ _LUNGS_ONLY = "Nodes, non-avid nodules and other organs were not assessed automa
 _ONLY_THE_MASK = (
     "Only the mask was measured. Nothing else was assessed: the search needs FDG and a CT."
 )
-_OVERLAP = "Some overlap: each is measured whole, and the totals count what they share once."
+_OVERLAP = (
+    "Some overlap: each is measured whole, and the totals count what they share once. Pictures and "
+    "exported outlines give that to the later one."
+)
 _LINES_A_PART, _MOST_NAMES = 8, 30
 _PERCIST_UPTAKE_MINUTES = (50, 70)
 

@@ -115,10 +115,21 @@ class SegFrames:
         least = (self.dataset.get("MaximumFractionalValue") or 1) / 2
         for index, plane in enumerate(frame_planes):
             if kind == "LABELMAP" or self._numbers[index] == number:
-                pixels = pixel_array(self.dataset, index=index)
+                pixels = self._pixels(index)
                 is_inside = pixels == number if kind == "LABELMAP" else pixels >= least
                 mask[row_planes == plane] |= is_inside
         return Volume(mask, grid)
+
+    def _pixels(self, index: int) -> Array:
+        dataset = self.dataset
+        if dataset.BitsAllocated != 1 or dataset["PixelData"].is_undefined_length:
+            return pixel_array(dataset, index=index)
+        # pydicom 3.0 misreads a frame of bits that begins within a byte.
+        size = dataset.Rows * dataset.Columns
+        first, skipped = divmod(index * size, 8)
+        packed = np.frombuffer(dataset.PixelData[first : first + size // 8 + 2], np.uint8)
+        bits = np.unpackbits(packed, bitorder="little")[skipped : skipped + size]
+        return bits.reshape(dataset.Rows, dataset.Columns)
 
     @cached_property
     def _numbers(self) -> list[int]:
