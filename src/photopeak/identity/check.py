@@ -27,6 +27,7 @@ from photopeak.imaging import Array, Mip, Volume, frontal_mip, turned_mips
 from photopeak.models import Model, Models
 
 _CHILD = "The recorded age is a child's, and the check is for adults."
+_OMITTED = "The PET's identity networks are non-commercial, and this site omits them."
 _NO_HEADERS = Check(verdict="undetermined")
 _NO_CHEST, _NO_UPTAKE = ChestEvidence(), Uptake()
 _UNCALIBRATED = Calibration(sex=None, age=None, weight=None)
@@ -53,13 +54,15 @@ class Evidence:
 def evidence_in_scan(
     pet: Volume, ct: Volume | None, models: Models, chest: Chest | None = None
 ) -> Evidence:
-    mip = frontal_mip(pet)
-    of_trunk = evidence_in_mips(
-        mip,
-        lambda angles: turned_mips(pet, angles),
-        models,
-        weigh=lambda trunk: physical_weight_kg(pet, ct, mip, trunk),
-    )
+    of_trunk = Evidence.blocked(_OMITTED)
+    if models.has("landmarks") and models.has("identity"):
+        mip = frontal_mip(pet)
+        of_trunk = evidence_in_mips(
+            mip,
+            lambda angles: turned_mips(pet, angles),
+            models,
+            weigh=lambda trunk: physical_weight_kg(pet, ct, mip, trunk),
+        )
     if chest is None:
         return of_trunk
     return replace(of_trunk, chest=evidence_in_chest(chest, models.load("chest")))
