@@ -11,6 +11,7 @@ from .organs import score_organs as score_organs
 from .organs import write_organ_report as write_organ_report
 from .outputs import REPORT as REPORT
 from .outputs import check_destination as check_destination
+from .same_patient import evaluate_same_patient as evaluate_same_patient
 from .scoring import Scoring as Scoring
 from .scoring import flattery as flattery
 from .scoring import trained_on as trained_on

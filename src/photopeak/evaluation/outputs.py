@@ -15,7 +15,14 @@ from photopeak.tables import write_table
 
 REPORT, METRICS = "evaluation.html", "metrics.json"
 _TABLES = ("lesions.csv", "studies.csv", "sites.csv", "organs.csv", "predictions.csv")
-_FORMAT_VERSIONS = {"lesions": 1, "organs": 1, "identity": 2, "triage": 2, "chest": 1}
+_FORMAT_VERSIONS = {
+    "lesions": 1,
+    "organs": 1,
+    "identity": 2,
+    "triage": 2,
+    "chest": 1,
+    "same-patient": 1,
+}
 
 Csv = tuple[Sequence[str], Iterable[Sequence[object]]]
 """A header and its rows."""

@@ -76,14 +76,14 @@ def register(prior: BodyShape, current: BodyShape) -> Registration:
     """The map between two studies. It refuses two that show no part of the body in common."""
     basis: Literal["ct", "pet"] = "ct" if prior.on_ct and current.on_ct else "pet"
     first, second = (one.on_ct if basis == "ct" else one.on_pet for one in (prior, current))
-    if first is None or second is None:
+    if not (first and second):
         raise RefusalError("One of the studies shows no body.", _ADVICE, "missing")
     shift = level_shift_mm(first, second, _LIKENESS[basis])
     if shift is None:
         raise _no_overlap()
     used = {*first.labels.tolist()} & {*second.labels.tolist()} - {*_UNUSED}
     first, second = first.of(used), second.of(used)
-    rigid = rigid_fit(_steady(first), _steady(second), shift)
+    rigid = rigid_fit(steady(first), steady(second), shift)
     # From here on, all is in the prior's coordinates.
     second = placed(second, np.linalg.inv(rigid))
     shared = shared_span(first, second)
@@ -93,7 +93,7 @@ def register(prior: BodyShape, current: BodyShape) -> Registration:
     lattice = Grid.axial(low - 2 * _LATTICE_MM, high + 2 * _LATTICE_MM, _LATTICE_MM)
     bend = np.zeros((3, *lattice.shape), np.float32)
     for width_mm, reach_mm in _POSTURE_MM:
-        bend += _step(_steady(first), _steady(second), lattice, bend, width_mm, reach_mm)
+        bend += _step(steady(first), steady(second), lattice, bend, width_mm, reach_mm)
     # The lungs and the liver slide along the ribs and the spine, which must not go with them.
     posture = bend.copy()
     for width_mm, reach_mm in _BREATH_MM:
@@ -165,7 +165,7 @@ def rigid_fit(prior: Surfaces, current: Surfaces, shift_mm: Array) -> Array:
 
 def placed(surfaces: Surfaces, rigid: Array) -> Surfaces:
     """The surfaces after a rigid move."""
-    middle = surfaces.points_mm.mean(axis=0) if len(surfaces.labels) else np.zeros(3)
+    middle = surfaces.points_mm.mean(axis=0) if len(surfaces) else np.zeros(3)
     low, high = moved(rigid, np.array([[*middle[:2], z] for z in surfaces.span_mm]))[:, 2]
     return replace(
         surfaces,
@@ -180,10 +180,13 @@ def shared_span(one: Surfaces, other: Surfaces) -> Surfaces:
     return replace(one, span_mm=(max(lows), min(highs)))
 
 
-def _steady(surfaces: Surfaces) -> Surfaces:
+def steady(surfaces: Surfaces) -> Surfaces:
     """What a breath hardly moves: the bones, the skin, and the lungs' walls and tops."""
-    is_wall = np.isin(surfaces.labels, _LUNGS) & (surfaces.normals[:, 2] > -0.2)
-    return surfaces.where(np.isin(surfaces.labels, _STEADY) | is_wall)
+    return surfaces.where(np.isin(surfaces.labels, (*_STEADY, *_LUNGS)) & ~is_lung_base(surfaces))
+
+
+def is_lung_base(surfaces: Surfaces) -> Array:
+    return np.asarray(np.isin(surfaces.labels, _LUNGS) & (surfaces.normals[:, 2] <= -0.2))
 
 
 def _bent(

@@ -46,6 +46,9 @@ class Surfaces:
     span_mm: tuple[float, float]
     """The lowest and highest z that was scanned."""
 
+    def __len__(self) -> int:
+        return len(self.labels)
+
     def where(self, kept: Array | slice) -> Self:
         return replace(
             self,
@@ -68,6 +71,11 @@ class Surfaces:
         return self.span_mm[0] + SLICE_MM * (np.arange(len(self.areas_mm2)) + 0.5)
 
 
+_NOTHING = Surfaces(
+    np.zeros(0, int), np.zeros((0, 3)), np.zeros((0, 3)), np.zeros((1, len(_S))), (0, 0)
+)
+
+
 @dataclass(frozen=True, eq=False)
 class BodyShape:
     """What registration and the same-patient check see of a study. It keeps what it works out."""
@@ -80,9 +88,9 @@ class BodyShape:
     """On the PET's grid, and not 0 in what must not guide a registration of the PETs."""
 
     @cached_property
-    def on_ct(self) -> Surfaces | None:
+    def on_ct(self) -> Surfaces:
         if self.organs is None or not self.organs.array.any():
-            return None
+            return _NOTHING
         grid = Grid.axial(*self.organs.grid.bounds_mm, SLICE_MM)
         labels = undivided(resample_labels(self.organs, grid).array)
         # Label maps differ in where they part these.
@@ -90,21 +98,21 @@ class BodyShape:
         return _surfaces(Volume(labels, grid))
 
     @cached_property
-    def on_pet(self) -> Surfaces | None:
+    def on_pet(self) -> Surfaces:
         if self.pet is None or not (self.pet.array > 0).any():
-            return None
+            return _NOTHING
         return _surfaces(_levels_of_uptake(self.pet, self.lesions))
 
 
 def nearest(these: Surfaces, those: Surfaces) -> Array:
     """For each of these points, the index of the nearest of those with its label; -1 if none."""
-    found = np.full(len(these.labels), -1)
-    if not len(found) or not len(those.labels):
+    found = np.full(len(these), -1)
+    if not len(found) or not len(those):
         return found
     centre = those.points_mm.mean(axis=0)
     ours, theirs = (
         np.column_stack(
-            [one.points_mm - centre, _NORMAL_MM * one.normals, np.ones(len(one.labels))]
+            [one.points_mm - centre, _NORMAL_MM * one.normals, np.ones(len(one))]
         ).astype(np.float32)
         for one in (these, those)
     )
