@@ -22,6 +22,7 @@ from photopeak.models import Network
 _SMALLEST_PIECE = 0.1
 _SOLID_HU, _FLUID_HU, _SURE = -300, 15, 0.8
 _LUNG_MARGIN_MM, _NEAR_OTHER_LUNG_MM = 12, 20
+_VOXELS_AT_ONCE, _LEAST_SHARE = 8_000_000, 0.45
 _LUNGS = (Organ.RIGHT_LUNG, Organ.LEFT_LUNG)
 
 
@@ -54,20 +55,27 @@ def segment_organs(ct: Volume, network: Network) -> Volume:
 
 def organs_on(organs: Volume, grid: Grid) -> Volume:
     """The labels of `organs.nii.gz` on another grid, with smooth edges in place of steps."""
-    labels = np.zeros(grid.shape, np.uint8)
-    best = np.full(grid.shape, 0.45, np.float16)
     named = undivided(organs.array)
     named[is_among(named, UNNAMED)] = Organ.NONE
+    whole, masks = np.zeros(grid.shape, np.uint8), {}
     for organ, own in enumerate(ndimage.find_objects(named), 1):
         if own:
-            low, high = organs.grid.crop(own).bounds_mm
-            near = organs.with_array(named).crop(organs.grid.box(low, high))
-            box = grid.box(low, high)
-            share = resample(near.with_array(near.array == organ), grid.crop(box)).array
-            wins = share > best[box]
-            labels[box][wins] = organ
-            best[box][wins] = share[wins]
-    return Volume(labels, grid)
+            bounds = organs.grid.crop(own).bounds_mm
+            near = organs.with_array(named).crop(organs.grid.box(*bounds))
+            masks[organ] = near.with_array(near.array == organ), grid.box(*bounds)
+    step = max(_VOXELS_AT_ONCE // whole[0].size, 1)
+    for start in range(0, len(whole), step):
+        labels = whole[start : start + step]
+        best = np.zeros(labels.shape, np.float32)
+        for organ, (mask, (slices, *sides)) in masks.items():
+            first, last = max(slices.start, start), min(slices.stop, start + step)
+            if first < last:
+                share = resample(mask, grid.crop((slice(first, last), *sides))).array
+                box = (slice(first - start, last - start), *sides)
+                wins = share > np.maximum(best[box], _LEAST_SHARE)
+                np.copyto(labels[box], organ, where=wins)
+                np.copyto(best[box], share, where=wins)
+    return Volume(whole, grid)
 
 
 def _most_probable(probabilities: Array) -> Array:

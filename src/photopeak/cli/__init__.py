@@ -52,6 +52,7 @@ def main() -> None:
     # Imports and headers make many objects and little garbage: collecting took a tenth of a run.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+    sys.setswitchinterval(0.001)  # Threads that are mostly in NumPy wait less for their turn.
     spare_blas_threads()
     try:
         with plain_messages():
