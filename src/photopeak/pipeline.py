@@ -10,10 +10,10 @@ import numpy as np
 
 from photopeak.anatomy import (
     Atlas,
+    OwnStructures,
     given_organs,
     given_structures,
     is_lung,
-    segment_anatomy,
     segment_organs,
     working_ct,
 )
@@ -76,6 +76,8 @@ if TYPE_CHECKING:
     from photopeak.models import OnPatch
 
 _AnyStudy = TypeVar("_AnyStudy", bound=PetStudy)
+_ALWAYS_RUN = ("organs", "anatomy", "triage", "lesions", "landmarks", "chest")
+"""In the order of their use. The identity network is loaded if the scan shows enough for it."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -111,7 +113,7 @@ def analyse(
     `on_patch` follows an imported model's run.
     """
     if request.mask is None:
-        models.start_loading()
+        models.start_loading(_ALWAYS_RUN)
     elif not request.mask.exists():
         cause = f"There is no file at {request.mask}."
         raise RefusalError(cause, "Check {field}.", "missing", "mask")
@@ -122,7 +124,7 @@ def analyse(
         mask = read_mask(request.mask, study, request.labels)
         if not (isinstance(study, Study) and study.is_fdg):
             return _measured_only(study, mask, models, request.settings, organs, on_patch)
-        models.start_loading()
+        models.start_loading(_ALWAYS_RUN)
     assert isinstance(study, Study)
     return analyse_study(
         study,
@@ -301,8 +303,9 @@ class _Anatomy:
                 found.notes,
             )
         else:
+            own = aside.submit(OwnStructures.of, ct, models.load("anatomy").network)
             organs = segment_organs(ct, models.load("organs").network)
-            structures = aside.submit(segment_anatomy, ct, models.load("anatomy").network, organs)
+            structures = aside.submit(lambda: own.result().completed(organs))
         if losses := "; ".join(models.losses):
             notes += (f"This site omits the non-commercial weights, and so {losses}.",)
         return cls(ct, organs, structures, versions, notes)

@@ -42,6 +42,7 @@ from .structures import is_other_organ as is_other_organ
 from .structures import structures_by_name as structures_by_name
 from .structures import undivided as undivided
 from .whole_body import ANATOMY_CHANNELS as ANATOMY_CHANNELS
+from .whole_body import OwnStructures as OwnStructures
 from .whole_body import anatomy_input as anatomy_input
 from .whole_body import body_offsets_mm as body_offsets_mm
 from .whole_body import drop_stray_pieces as drop_stray_pieces

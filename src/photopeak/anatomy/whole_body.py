@@ -1,5 +1,8 @@
 """The Anatomy CNN, which labels the whole scan, and the clean-up of its output."""
 
+from dataclasses import dataclass
+from typing import Self
+
 import numpy as np
 from scipy import ndimage
 
@@ -54,14 +57,32 @@ def segment_anatomy(ct: Volume, network: Network, organs: Volume | None = None) 
     Given the Organ CNN's labels on that grid, the lungs are exactly those, divided into lobes,
     and its other organs are preferred too. Without them, the lungs often leave out a solid nodule.
     """
-    body = body_mask(ct.array)
-    labels = network(anatomy_input(ct.array, body_offsets_mm(body, ct.grid)))[0].astype(np.uint8)
-    drop_stray_pieces(labels, ct.grid)
-    _close_spine(labels, ct.grid)
-    if organs is not None:
-        take_lungs(labels, organs.array)
-        _take_solid_organs(labels, organs.array)
-    return ct.with_array(_with_soft_tissues(labels, ct.array, body))
+    return OwnStructures.of(ct, network).completed(organs)
+
+
+@dataclass(frozen=True, eq=False)
+class OwnStructures:
+    """What the Anatomy CNN finds by itself, which need not wait for the Organ CNN."""
+
+    ct: Volume
+    body: Array
+    labels: Array
+
+    @classmethod
+    def of(cls, ct: Volume, network: Network) -> Self:
+        body = body_mask(ct.array)
+        channels = anatomy_input(ct.array, body_offsets_mm(body, ct.grid))
+        labels = network(channels)[0].astype(np.uint8)
+        drop_stray_pieces(labels, ct.grid)
+        _close_spine(labels, ct.grid)
+        return cls(ct, body, labels)
+
+    def completed(self, organs: Volume | None) -> Volume:
+        labels = self.labels.copy()
+        if organs is not None:
+            take_lungs(labels, organs.array)
+            _take_solid_organs(labels, organs.array)
+        return self.ct.with_array(_with_soft_tissues(labels, self.ct.array, self.body))
 
 
 def given_anatomy(labels: Volume, numbering: str, ct: Volume) -> Volume:
