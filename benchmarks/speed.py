@@ -29,18 +29,6 @@ for _ in range(4):
     times.append(time.perf_counter() - start)
 print(statistics.median(times[1:]))
 """
-IDENTITY_ALONE = """
-import pathlib, sys, time
-from photopeak.identity.check import evidence_in_scan
-from photopeak.imaging.dicom.reading import read_dicom_study
-from photopeak.anatomy.inputs import working_ct
-from photopeak.models.store import open_models
-study = read_dicom_study(pathlib.Path(sys.argv[1]))
-ct, _ = working_ct(study.ct), open_models().load("organs")
-start = time.perf_counter()
-evidence_in_scan(study.pet, ct, open_models())
-print(time.perf_counter() - start)
-"""
 SCORE = (
     "--calcium",
     "10.7 mg/dL",
@@ -75,45 +63,88 @@ def row(name, floor, seconds, peak_mb=None):
 
 
 class Suite:
-    def __init__(self, data, scratch, runs):
-        self.data, self.scratch, self.runs = data, scratch, runs
+    def __init__(self, data, scratch, studies, runs):
+        self.data, self.scratch, self.studies, self.runs = data, scratch, studies, runs
         self.real = data / "lung-study/dicom"
 
-    def compare(self, name, command, folder, *options):
+    def compare(self, name, command, folder, *options, read=None):
         """The runs alternate, so that both meet the same machine. The first warms the caches."""
         ours = ("-m", "photopeak", command, folder, *options)
-        pairs = [(timed("-c", FLOOR, folder), timed(*ours)) for _ in range(self.runs + 1)][1:]
+        pairs = [(timed("-c", FLOOR, read or folder), timed(*ours)) for _ in range(self.runs + 1)][
+            1:
+        ]
         floor, seconds = (statistics.median(pair[side][0] for pair in pairs) for side in (0, 1))
         row(name, floor, seconds, max(pair[1][1] for pair in pairs))
         return floor, seconds
 
-    def analyze(self, name, study):
+    def analyze(self, name, study, warm=True):
         out = tempfile.mkdtemp(dir=self.scratch)
-        floor, seconds = self.compare(f"`analyze`, {name}", "analyze", study, "--out", out)
-        row("… in Python, warm", floor, printed_number("-c", WARM, "analyze", study, out))
-        row("… its identity check, cold", floor, printed_number("-c", IDENTITY_ALONE, study))
-        return seconds
+        floor, _ = self.compare(f"`analyze`, {name}", "analyze", study, "--out", out)
+        if warm:
+            row("… in Python, warm", floor, printed_number("-c", WARM, "analyze", study, out))
+
+    def made(self, kind, *arguments):
+        """A study from studies.py, made once."""
+        study = self.studies / "-".join([kind, *(Path(str(word)).name for word in arguments)])
+        if not study.exists():
+            timed(HERE / "studies.py", kind, study, *arguments)
+        return study
 
     def real_study(self):
-        seconds = self.analyze("real study", self.real)
-        baseline = printed_number(HERE / "baseline.py")
-        row(
-            f"Untrained networks of nnU-Net's size: {baseline / seconds:.0f} times that",
-            0,
-            baseline,
+        self.analyze("real study", self.real)
+
+    def compressed(self):
+        for name, kind in (("JPEG 2000", "jpeg-2000"), ("JPEG Lossless", "jpeg-lossless")):
+            self.analyze(f"real study in {name}", self.made("compressed", self.real, kind), False)
+
+    def whole_body(self):
+        self.analyze("simulated whole body, 500 slices", self.made("whole-body", 250, 250))
+        self.analyze(
+            "the same with 300 metastases", self.made("whole-body", 250, 250, 200, 300), False
         )
 
-    def large_studies(self):
-        for pet, ct in ((250, 250), (500, 1500)):
-            study = self.scratch / f"whole-body-{pet + ct}"
-            timed(HERE / "studies.py", "whole-body", study, pet, ct)
-            self.analyze(f"simulated whole body, {pet + ct:,} slices", study)
+    def large_study(self):
+        study = self.made("whole-body", 640, 1500, 440)
+        self.analyze("the same with a 440 × 440 × 640 PET and 1,500 CT slices", study, False)
+
+    def follow_up(self):
+        """The floor reads both studies."""
+        both, out = self.made("later", self.real), tempfile.mkdtemp(dir=self.scratch)
+        self.compare(
+            "`compare`, real study and a later copy",
+            *("compare", both / "prior", both / "current", "--out", out),
+            read=both,
+        )
 
     def commands(self):
         out, pet = self.scratch, self.data / "whole-body-pet/dicom/pet"
         self.compare(
             "`analyze --dicom`, real study", "analyze", self.real, "--dicom", "--out", out / "d"
         )
+        self.compare(
+            "`analyze --volumes --smooth 6`",
+            "analyze",
+            self.real,
+            "--volumes",
+            "--smooth",
+            6,
+            "--out",
+            out / "v",
+        )
+        timed("-m", "photopeak", "key", "new", out / "key")
+        self.compare(
+            "`analyze --pseudonymise`",
+            "analyze",
+            self.real,
+            "--pseudonymise",
+            out / "key",
+            "--out",
+            out / "p",
+        )
+        mask = ("--mask", out / "d/lesions.nii.gz", "--out", out / "m")
+        self.compare("`measure`, real study and its lesion", "measure", self.real, *mask)
+        mask = ("--mask", next((pet.parent / "rtstruct").iterdir()), "--out", out / "s")
+        self.compare("`measure`, real whole-body PET and its RTSTRUCT", "measure", pet, *mask)
         self.compare("`organs`, real study", "organs", self.real, "--out", out / "organs.nii.gz")
         self.compare("`inspect`, real study", "inspect", self.real)
         self.compare(
@@ -127,9 +158,7 @@ class Suite:
             row(f"`{' '.join(words[:2])}`", 0, *map(statistics.median, zip(*times, strict=True)))
 
     def batch_of(self, study, count, *options):
-        archive, out = self.scratch / f"{study.name}-{count}", tempfile.mkdtemp(dir=self.scratch)
-        if not archive.exists():
-            timed(HERE / "studies.py", "copies", archive, study, count)
+        archive, out = self.made("copies", study, count), tempfile.mkdtemp(dir=self.scratch)
         return timed("-m", "photopeak", "batch", archive, "--out", out, *options)
 
     def batch(self):
@@ -151,15 +180,19 @@ class Suite:
 
 
 def main():
-    parts = ["real_study", "large_studies", "commands", "batch", "batch_memory", "server"]
+    parts = ["real_study", "compressed", "whole_body", "large_study", "follow_up", "commands"]
+    parts += ["batch", "batch_memory", "server"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("parts", nargs="*", help=f"of {', '.join(parts)}; by default, all")
     parser.add_argument("--runs", type=int, default=5)
+    parser.add_argument("--studies", type=Path, help="a folder that keeps the made studies")
     arguments = parser.parse_args()
     print("| Work | Floor | Photopeak | Ratio | Peak memory |\n|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as scratch:
-        suite = Suite(arguments.data, Path(scratch), arguments.runs)
+        suite = Suite(
+            arguments.data, Path(scratch), arguments.studies or Path(scratch), arguments.runs
+        )
         for part in arguments.parts or parts:
             getattr(suite, part)()
 

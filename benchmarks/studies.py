@@ -3,6 +3,7 @@
 python benchmarks/studies.py whole-body OUT PET_SLICES CT_SLICES [PET_PIXELS [METASTASES]]
 python benchmarks/studies.py compressed OUT STUDY jpeg-2000|jpeg-lossless
 python benchmarks/studies.py copies OUT STUDY COUNT
+python benchmarks/studies.py later OUT STUDY
 """
 
 import sys
@@ -91,7 +92,23 @@ def write_copies(out, study, count):
             (out / str(copy) / f"{number}.dcm").write_bytes(own)
 
 
+def write_later(out, study):
+    """The study as `prior`, and as `current` a year later, with other UIDs."""
+    for number, path in enumerate(sorted(Path(study).rglob("*.dcm"))):
+        image = pydicom.dcmread(path)
+        for name in ("prior", "current"):
+            (out / name).mkdir(parents=True, exist_ok=True)
+            image.save_as(out / name / f"{number}.dcm")
+            image.walk(_a_year_later)
+
+
+def _a_year_later(_dataset, element):
+    if element.VR in ("DA", "DT") and element.value and element.keyword != "PatientBirthDate":
+        element.value = f"{int(element.value[:4]) + 1}{element.value[4:]}"
+    elif element.keyword.endswith(("InstanceUID", "FrameOfReferenceUID")):
+        element.value = pydicom.uid.generate_uid(entropy_srcs=[element.value])
+
+
 if __name__ == "__main__":
     kind, folder, *rest = sys.argv[1:]
-    writers = {"whole-body": write_whole_body, "compressed": write_compressed}
-    (writers | {"copies": write_copies})[kind](Path(folder), *rest)
+    globals()[f"write_{kind.replace('-', '_')}"](Path(folder), *rest)

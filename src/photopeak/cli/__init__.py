@@ -7,7 +7,17 @@ from typing import Annotated
 
 import typer
 
-from photopeak.cli import chest, evaluate, mip_models, models, parathyroid, pseudonyms, serve, train
+from photopeak.cli import (
+    chest,
+    evaluate,
+    mip_models,
+    models,
+    parathyroid,
+    pseudonyms,
+    same_patient,
+    serve,
+    train,
+)
 from photopeak.cli.analyze import analyze, demo, measure
 from photopeak.cli.batch import batch
 from photopeak.cli.compare import compare
@@ -20,7 +30,13 @@ from photopeak.errors import RefusalError
 from photopeak.version import VERSION
 from photopeak.workers import spare_blas_threads
 
-__all__ = ["app", "chest", "main", "mip_models"]  # The modules add their own commands.
+__all__ = [
+    "app",
+    "chest",
+    "main",
+    "mip_models",
+    "same_patient",
+]  # The modules add their own commands.
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for command in (analyze, measure, compare, demo, batch, identity, inspect, suv, organs):

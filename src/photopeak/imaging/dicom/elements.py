@@ -46,7 +46,8 @@ class HeaderParser:
     """It gives what `dcmread` would, and remembers the latest bytes of each element."""
 
     def __init__(self) -> None:
-        self._known: dict[bool | None, dict[bytes, tuple[bytes, BaseTag, Any]]] = defaultdict(dict)
+        self._known: dict[object, dict[bytes, tuple[bytes, BaseTag, Any]]] = defaultdict(dict)
+        """By encoding, then by an element's first bytes: all its bytes, its tag and itself."""
 
     def parse(self, stream: IO[bytes]) -> Parsed:
         """The header. The stream is left at the pixels."""
@@ -91,8 +92,9 @@ class HeaderParser:
                 return elements
             tag, end = tag_of(int(element.tag)), stream.tell()
             elements[tag] = element
-            # The generator must meet the character set itself, to pass it on to sequences.
-            is_plain = isinstance(element, RawDataElement) and tag != _CHARACTER_SET
-            if is_plain and end < len(content):
+            # Never remembered, since the generator must meet it to pass it on to sequences.
+            if tag == _CHARACTER_SET:
+                known = self._known[is_implicit, element.value]
+            elif end < len(content):
                 known[start] = content[at:end], tag, element
             at = end
