@@ -16,6 +16,7 @@ from photopeak.cli.options import (
     ModelsFolder,
     Smooth,
     Volumes,
+    models_in,
     with_read_options,
 )
 from photopeak.cli.pseudonyms import Pseudonymise
@@ -61,6 +62,8 @@ def analyze(
 ) -> None:
     """Find and measure a study's lung lesions and the uptake elsewhere, and write its report."""
     with stage_progress() as progress:
+        # They compile on another core while the rest of the program is imported.
+        models_in(models).start_loading(["organs", "anatomy", "triage"])
         result = photopeak.analyze(
             path,
             out,
