@@ -35,10 +35,10 @@ def given_by_model(marks: Volume, pet: Grid, min_volume_ml: float) -> Given:
 def uptake_cautions(listed: Sequence[Outlined], pet: Uptake) -> list[Statement]:
     """A caution that names a mask's lesions that lie on no uptake, if any does."""
     drawn = {n: one.avid for n, one in enumerate(listed, 1) if one.label is not None}
-    is_free = np.ones(pet.grid.shape, bool)
+    is_drawn = np.zeros(pet.grid.shape, bool)
     for region in drawn.values():
-        region.paint(is_free, False)
-    cold = [str(n) for n, region in drawn.items() if not _stands_out(region, pet, is_free)]
+        region.paint(is_drawn, True)
+    cold = [str(n) for n, region in drawn.items() if not _stands_out(region, pet, is_drawn)]
     if not cold:
         return []
     more = f" and {len(cold) - _MOST_NAMED} more" * (len(cold) > _MOST_NAMED)
@@ -46,10 +46,11 @@ def uptake_cautions(listed: Sequence[Outlined], pet: Uptake) -> list[Statement]:
     return [Caution.MASK_ON_NO_UPTAKE.stated(lesions=lesions)]
 
 
-def _stands_out(region: Region, pet: Uptake, is_free: Array) -> bool:
+def _stands_out(region: Region, pet: Uptake, is_drawn: Array) -> bool:
     """By its hottest tenth or a plain hot spot, since outlines may be generous."""
     top, hottest = np.quantile(region.of(pet.suv), [0.9, 1])
-    around = pet.rim(region, _AROUND_MM).where(is_free).of(pet.suv)
+    rim = pet.rim(region, _AROUND_MM)
+    around = rim.of(pet.suv)[~rim.of(is_drawn)]
     level = max(np.quantile(around, 0.75) if around.size else 0, _FAINTEST_SUV)
     has_hot_spot = hottest >= _HOT_SPOT * max(level, 1)
     return bool(has_hot_spot or top >= min(_LEAST_CONTRAST * level, _PLAINLY_AVID_SUV))

@@ -27,11 +27,21 @@ from photopeak.imaging import (
     centroid_mm,
     resample_labels,
 )
-from photopeak.quantify import NO_REFERENCES, Burden, Delineation, Gauge, References, Region, Uptake
+from photopeak.quantify import (
+    NO_REFERENCES,
+    REACH_MM,
+    Burden,
+    Delineation,
+    Gauge,
+    References,
+    Region,
+    Uptake,
+)
 from photopeak.version import VERSION
 
 _MIDLINE_MM = 10.0
-_BODY_SUV = 0.2
+_BODY_SUV = 0.3
+_MOST_POINTS = 100_000
 
 
 def measured_result(
@@ -48,7 +58,7 @@ def measured_result(
     if mask:
         settings = replace(settings, delineation=Delineation.NETWORK, is_edited=True)
         cautions = [*mask.cautions, *uptake_cautions(listed, pet)]
-    organs = resample_labels(atlas.structures, pet.grid).array if atlas else None
+    organs = _organs_near(listed, pet, atlas) if atlas else None
     for_percist = references if study.is_fdg else NO_REFERENCES
     gauge = Gauge(
         pet, organs, for_percist, study.suv.sul_per_suv, study.pet_slices, study.ct_slices
@@ -78,10 +88,13 @@ def _findings(
     """Outlines that overlap are each measured whole. What they share gets the later one's id."""
     pet = gauge.uptake
     cover, ids = (np.zeros(pet.grid.shape, np.uint16) for _ in range(2))
+    found, taken = (np.zeros(pet.grid.shape, bool) for _ in range(2))
     for one in listed:
         cover[one.whole.box] += one.whole.mask
+        one.whole.paint(found, True)
+        one.whole.paint(taken, True)
     shared = [one.whole for one in listed if one.whole.of(cover).max() > 1]
-    found, taken, all_outlines, findings = cover > 0, cover > 0, [], []
+    all_outlines, findings = [], []
     for number, (one, place) in enumerate(zip(listed, _places(listed, pet, atlas), strict=True), 1):
         # Other findings bound its figures, but not those that it overlaps.
         partners = [other for other in shared if other.meets(one.whole)]
@@ -101,6 +114,14 @@ def _findings(
         overlaps = zip(findings, _overlaps(all_outlines, gauge), strict=True)
         findings = [one.model_copy(update={"overlap": overlap}) for one, overlap in overlaps]
     return findings, ids
+
+
+def _organs_near(listed: Sequence[Outlined], pet: Uptake, atlas: Atlas) -> Array:
+    """Labels on the PET's grid, as far as thresholds reach. What is not written takes no memory."""
+    organs = np.zeros(pet.grid.shape, np.uint8)
+    for box in (pet.around(one.avid, REACH_MM).box for one in listed):
+        organs[box] = resample_labels(atlas.structures, pet.grid.crop(box)).array
+    return organs
 
 
 def _paint(regions: Sequence[Region], mask: Array, value: bool) -> None:
@@ -130,11 +151,14 @@ def _scan_range(atlas: Atlas, pet: Grid) -> Statement:
 
 def _places(listed: Sequence[Outlined], pet: Uptake, atlas: Atlas | None) -> list[dict[str, Any]]:
     """Without a CT, only the side is known, by the middle of the body on the PET."""
-    points = [pet.grid.to_patient(one.whole.voxels) for one in listed]
+    voxels = (one.whole.voxels for one in listed)
+    points = (pet.grid.to_patient(own[:: 1 + len(own) // _MOST_POINTS]) for own in voxels)
     if atlas:
         pairs = zip(points, listed, strict=True)
         return [dict(atlas.place_of(own, one.is_lung_lesion)) for own, one in pairs]
-    midline_mm = centroid_mm(pet.suv >= min(_BODY_SUV, pet.suv.max()), pet.grid)[0]
+    body = pet.suv.max(axis=1, keepdims=True)  # As seen from the front.
+    front = pet.grid.crop(tuple(slice(0, size) for size in body.shape))
+    midline_mm = centroid_mm(body >= min(_BODY_SUV, body.max()), front)[0]
     leftwards_mm = (own[:, 0].mean() - midline_mm for own in points)
     return [
         {"site": None, "side": "midline" if abs(x) < _MIDLINE_MM else "left" if x > 0 else "right"}

@@ -23,8 +23,12 @@ class Analysis:
 
     def labels_of(self, findings: Iterable[Finding]) -> Volume:
         """The label map with only these findings."""
-        is_kept = np.isin(self.labels.array, [finding.id for finding in findings])
-        return self.labels.with_array(self.labels.array * is_kept)
+        every = self.labels.array
+        kept = np.zeros(every.shape, every.dtype)
+        for finding in findings:
+            if box := self._boxes.get(finding.id):
+                kept[box][every[box] == finding.id] = finding.id
+        return self.labels.with_array(kept)
 
     def outline_of(self, finding: Finding) -> Volume:
         """Its mask, in a small box. A threshold that no voxel reaches leaves it empty."""

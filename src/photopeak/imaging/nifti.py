@@ -96,7 +96,7 @@ def write_nifti(volume: Volume, path: Path, description: str = "") -> None:
     image.header["descrip"] = description
     # ISA-L is several times as fast as zlib.
     with igzip.open(path, "wb", 1) if path.suffix.lower() == ".gz" else path.open("wb") as stream:
-        stream.write(image.to_bytes())
+        image.to_stream(stream)
 
 
 def save_volume(volume: Volume, path: Path, description: str) -> None:

@@ -2,6 +2,7 @@ from .document import Picture as Picture
 from .document import Section as Section
 from .document import Table as Table
 from .document import document_html as document_html
+from .pictures import as_bytes as as_bytes
 from .pictures import as_image as as_image
 from .pictures import data_uri as data_uri
 from .pictures import embedded as embedded

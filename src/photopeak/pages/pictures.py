@@ -14,9 +14,14 @@ def windowed(values: Array, low: float, high: float) -> Array:
     return np.asarray(np.clip((values - low) / (high - low), 0, 1))
 
 
+def as_bytes(picture: Array) -> Array:
+    """From 0 to 255, of values from 0 to 1."""
+    return (picture * 255 + 0.5).astype(np.uint8)
+
+
 def as_image(picture: Array) -> Image.Image:
     """Of a grey or RGB picture with values from 0 to 1."""
-    return Image.fromarray((picture * 255 + 0.5).astype(np.uint8))
+    return Image.fromarray(as_bytes(picture))
 
 
 def data_uri(picture: Array | Image.Image) -> str:

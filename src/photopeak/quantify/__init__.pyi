@@ -1,4 +1,5 @@
 from .delineation import Delineation as Delineation
+from .gauge import REACH_MM as REACH_MM
 from .gauge import Gauge as Gauge
 from .peak import peak_kernel as peak_kernel
 from .records import NO_REFERENCES as NO_REFERENCES

@@ -98,7 +98,7 @@ class Gauge:
         points = grid.to_patient(voxels)
         angles = np.radians(np.arange(0, 180, 5))
         directions = np.stack([np.cos(angles), np.sin(angles)])
-        sections = [points[voxels[:, 0] == k] for k in np.unique(voxels[:, 0])]
+        sections = np.split(points, np.flatnonzero(np.diff(voxels[:, 0])) + 1)
         widths = np.array([np.ptp(one[:, :2] @ directions, axis=0) for one in sections])
         row, angle = np.unravel_index(widths.argmax(), widths.shape)
         across = widths[row, (angle + len(angles) // 2) % len(angles)]

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from photopeak.findings import Analysis
-from photopeak.imaging import Array, Grid, projections, resample, rightwards
-from photopeak.pages import windowed
+from photopeak.imaging import Array, Grid, Volume, projections, resample, rightwards
+from photopeak.pages import as_bytes, windowed
 from photopeak.reporting.board import most_important
 
 BLACK_AT_SUV = 7.0
@@ -51,10 +51,11 @@ class RingedMip:
 def mips_of(analysis: Analysis, angles_degrees: Sequence[int]) -> list[RingedMip]:
     """One for each angle. At 0 the patient faces the viewer."""
     pet = analysis.study.pet
-    low, high = pet.grid.bounds_of(pet.array > min(_BODY_SUV, pet.array.max() / 2))
+    low, high = _body_bounds_mm(pet)
     grid = Grid.axial(low, high, _PIXEL_MM)
     fronts = sorted({angle % 180 for angle in angles_degrees})  # From behind is a mirror image.
-    frames = dict(zip(fronts, projections(resample(pet, grid), fronts), strict=True))
+    darkness = Volume(as_bytes(windowed(resample(pet, grid).array, 0, BLACK_AT_SUV)), grid)
+    frames = dict(zip(fronts, projections(darkness, fronts), strict=True))
     size_mm = np.array(frames[fronts[0]].shape[::-1]) * _PIXEL_MM
     offsets = {}
     for finding in most_important(analysis.result.listed, MOST_RINGED):
@@ -66,9 +67,16 @@ def mips_of(analysis: Analysis, angles_degrees: Sequence[int]) -> list[RingedMip
         frame = frames[angle % 180][:, :: 1 if angle < 180 else -1]
         axes = np.column_stack([rightwards(angle), (0, 0, -1)])
         shadows = {number: own @ axes + size_mm / 2 for number, own in offsets.items()}
-        picture = 1 - windowed(frame, 0, BLACK_AT_SUV)
+        picture = 1 - frame / np.float32(255)
         mips.append(RingedMip(picture, _rings(shadows, size_mm), float(grid.bounds_mm[1][2])))
     return mips
+
+
+def _body_bounds_mm(pet: Volume) -> tuple[Array, Array]:
+    section = pet.array.max(axis=0)
+    profiles = (pet.array.max(axis=(1, 2)), section.max(axis=1), section.max(axis=0))
+    filled = (np.flatnonzero(one >= min(_BODY_SUV, one.max())) for one in profiles)
+    return pet.grid.crop(tuple(slice(one[0], one[-1] + 1) for one in filled)).bounds_mm
 
 
 def _rings(shadows: dict[int, Array], size_mm: Array) -> dict[int, Ring]:

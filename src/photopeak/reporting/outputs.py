@@ -1,6 +1,7 @@
 """One study's output files."""
 
 import re
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -8,7 +9,7 @@ from pathlib import Path
 from photopeak.anatomy import organs_on
 from photopeak.files import Destination, stored_value
 from photopeak.findings import Analysis, Review, ReviewJson
-from photopeak.imaging import PetStudy, Volume, write_nifti
+from photopeak.imaging import PetStudy, write_nifti
 from photopeak.records import Record
 from photopeak.reporting.edition import FIRST, Edition
 from photopeak.reporting.page import report_html
@@ -53,17 +54,22 @@ def write_outputs(
     analysis: Analysis, folder: Path, *, dicom: bool = False, volumes: bool = False
 ) -> None:
     """An automatic result's files, into a folder that is empty and the caller's alone."""
-    result = analysis.result
-    images = {
-        "lesions": analysis.labels_of(result.lesions),
-        "review_foci": analysis.labels_of(result.review_foci),
-        "organs": organs_on(analysis.organs, analysis.labels.grid),
-    }
-    if volumes:
-        scans = {"suv": analysis.study.pet, "ct": analysis.study.ct}
-        images |= {name: scan for name, scan in scans.items() if scan}
-    _write(analysis, result, images, *(folder / name for name in OUTPUTS[:3]))
-    write_foci_csv(result, folder / OUTPUTS[3])
+    result, study = analysis.result, analysis.study
+
+    def write_images() -> None:
+        """One at a time, since each is as large as the PET."""
+        write_nifti(analysis.labels_of(result.lesions), folder / "lesions.nii.gz")
+        write_nifti(analysis.labels_of(result.review_foci), folder / "review_foci.nii.gz")
+        write_nifti(organs_on(analysis.organs, study.pet.grid), folder / "organs.nii.gz")
+        for name, scan in zip(VOLUMES, (study.pet, study.ct), strict=True):
+            if volumes and scan:
+                write_nifti(scan, folder / name)
+
+    with ThreadPoolExecutor(1) as aside:
+        images = aside.submit(write_images)
+        _write(analysis, result, *(folder / name for name in OUTPUTS[:3]))
+        write_foci_csv(result, folder / OUTPUTS[3])
+    images.result()
     if dicom:
         write_dicom(analysis, folder)
 
@@ -72,8 +78,8 @@ def write_signed(analysis: Analysis, review: Review, folder: Path, edition: Edit
     """The same for a review. `analysis` has the automatic result, and the reader's outlines."""
     reviewed = replace(analysis, result=analysis.result.after(review))
     paths = (folder / name for name in ("reviewed.html", "reviewed.json", "findings.csv"))
-    volumes = {"findings": reviewed.labels_of(reviewed.result.lesions)}
-    _write(reviewed, ReviewJson.of(analysis.result, review), volumes, *paths, edition=edition)
+    _write(reviewed, ReviewJson.of(analysis.result, review), *paths, edition=edition)
+    write_nifti(reviewed.labels_of(reviewed.result.lesions), folder / "findings.nii.gz")
     write_dicom(reviewed, folder, edition)
 
 
@@ -84,16 +90,8 @@ def write_dicom(analysis: Analysis, folder: Path, edition: Edition = FIRST) -> N
     write_dicom_results(analysis, folder, edition)
 
 
-def _write(
-    analysis: Analysis,
-    record: Record,
-    volumes: dict[str, Volume],
-    *paths: Path,
-    edition: Edition = FIRST,
-) -> None:
+def _write(analysis: Analysis, record: Record, *paths: Path, edition: Edition = FIRST) -> None:
     page, json, table = paths
     page.write_text(report_html(analysis, edition), "utf-8")
     json.write_text(record.model_dump_json(indent=2) + "\n", "utf-8")
     write_lesions_csv(analysis.result, table)
-    for name, volume in volumes.items():
-        write_nifti(volume, page.with_name(f"{name}.nii.gz"))

@@ -1,12 +1,13 @@
 """The report, automatic or signed: one file, with its pictures, style and script inside."""
 
 from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from photopeak.anatomy import is_lung, undivided
-from photopeak.findings import Analysis, Result
-from photopeak.imaging import centroid_mm
+from photopeak.findings import Analysis, Finding, Result
+from photopeak.imaging import Array, centroid_mm
 from photopeak.pages import data_uri, render
 from photopeak.quantify import Delineation
 from photopeak.reporting import identity, mip, views, wording
@@ -18,27 +19,37 @@ _OVERVIEW_TOP_SUV = 7.0
 _MOST_PICTURED_TWICE = 8
 
 
+class _Embedded(NamedTuple):
+    """Views with their sheet compressed at once, so that the next can have its memory."""
+
+    uri: str
+    top_suv: float
+    point_percent: list[Array]
+
+    @classmethod
+    def of(cls, shown: views.Views) -> Self:
+        return cls(data_uri(shown.sheet), shown.top_suv, shown.point_percent)
+
+
 def report_html(analysis: Analysis, edition: Edition = FIRST) -> str:
     """Its size is bounded by its pictures: each further finding adds only a row of a table."""
     result, organs = analysis.result, analysis.organs
     lungs = organs.with_array(is_lung(organs.array))
     has_lungs = lungs.array.any()
     centre = views.chest_centre_of(organs)
+    twice = {one.id for one in most_important(result.listed, _MOST_PICTURED_TWICE)}
 
-    def overview() -> views.Views:
+    def embedded_views(finding: Finding) -> list[_Embedded]:
+        shown = views.finding_views(analysis, finding, centre, finding.id in twice)
+        return list(map(_Embedded.of, shown))
+
+    with ThreadPoolExecutor(1) as aside:
+        mips = aside.submit(mip.mips_of, analysis, _ANGLES_DEGREES)
+        of_findings = {one.id: embedded_views(one) for one in views.pictured(result)}
         point_mm, sides = centre, undivided(organs.array)
         if has_lungs:
             point_mm = centroid_mm(sides == np.bincount(sides[lungs.array]).argmax(), lungs.grid)
-        return views.views_through(analysis.study, lungs, point_mm, centre, _OVERVIEW_TOP_SUV)
-
-    twice = {one.id for one in most_important(result.listed, _MOST_PICTURED_TWICE)}
-    with ThreadPoolExecutor(1) as aside:
-        mips = aside.submit(mip.mips_of, analysis, _ANGLES_DEGREES)
-        of_lungs = aside.submit(overview)
-        of_findings = {
-            one.id: views.finding_views(analysis, one, centre, one.id in twice)
-            for one in views.pictured(result)
-        }
+        overview = views.views_through(analysis.study, lungs, point_mm, centre, _OVERVIEW_TOP_SUV)
     return render(
         "photopeak.reporting",
         "report.html",
@@ -50,10 +61,9 @@ def report_html(analysis: Analysis, edition: Edition = FIRST) -> str:
         views=of_findings,
         selection=selection(result),
         has_lungs=has_lungs,
-        overview=of_lungs.result(),
+        overview=_Embedded.of(overview),
         wording=wording,
         identity=identity,
-        data_uri=data_uri,
         methods=list(Delineation),
         planes=views.PLANES,
         layers=views.LAYERS if analysis.study.ct else views.PET_LAYERS,

@@ -9,7 +9,7 @@ from scipy import ndimage
 from photopeak.anatomy import is_lung
 from photopeak.findings import Analysis, Finding, Result
 from photopeak.imaging import AIR_HU, Array, Grid, PetStudy, Volume, resample
-from photopeak.pages import as_image, windowed
+from photopeak.pages import as_bytes, windowed
 from photopeak.reporting.board import most_important, parts_of
 
 LAYERS = ("Fused", "PET", "CT, lung", "CT, soft tissue")
@@ -19,7 +19,9 @@ MOST_PICTURED = 20
 _PIXELS = 272
 _PIXEL_MM = 1.25
 _ELSEWHERE_MM = 10.0
-_OUTLINE_RGB = (0.1, 0.85, 1.0)
+_OUTLINE_RGB = (26, 217, 255)
+_ANATOMY_WINDOWS = ((-1000, -200, 0.3), (-200, 250, 0.45), (250, 1000, 0.25))
+"""Lung, soft tissue and bone, in HU, each with its share of the greys."""
 
 
 @dataclass(frozen=True)
@@ -81,9 +83,11 @@ def views_through(
     leeway = 0.33 * _PIXELS * _PIXEL_MM
     centre = np.clip(chest_centre_mm, point_mm - leeway, point_mm + leeway)
     grids = [_plane_grid(plane, point_mm, centre) for plane in PLANES]
-    columns = [_layers(study, outline, grid, top_suv) for grid in grids]
+    sheet = np.empty((len(LAYERS), _PIXELS, len(PLANES), _PIXELS, 3), np.uint8)
+    for column, grid in enumerate(grids):
+        _draw_layers(sheet[:, :, column], study, outline, grid, top_suv)
     places = [100 * (grid.to_index(point_mm)[:0:-1] + 0.5) / _PIXELS for grid in grids]
-    return Views(as_image(np.hstack(columns)), top_suv, places)
+    return Views(Image.fromarray(sheet.reshape(len(LAYERS) * _PIXELS, -1, 3)), top_suv, places)
 
 
 def _plane_grid(plane: ViewPlane, point_mm: Array, centre_mm: Array) -> Grid:
@@ -96,20 +100,21 @@ def _plane_grid(plane: ViewPlane, point_mm: Array, centre_mm: Array) -> Grid:
     return Grid((1, _PIXELS, _PIXELS), affine)
 
 
-def _layers(study: PetStudy, outline: Volume, grid: Grid, top_suv: float) -> Array:
-    ct = resample(study.ct, grid, AIR_HU).array if study.ct else np.full(grid.shape, AIR_HU)
-    hu = ct[0, ..., None]
-    uptake = windowed(resample(study.pet, grid).array[0, ..., None], 0, top_suv)
-    anatomy = np.interp(hu, [-1000, -200, 250, 1000], [0, 0.3, 0.75, 1]).astype(np.float32)
-    hot = np.clip(3 * uptake - np.arange(3, dtype=np.float32), 0, 1)
+def _draw_layers(
+    sheet: Array, study: PetStudy, outline: Volume, grid: Grid, top_suv: float
+) -> None:
+    """One plane in each of `LAYERS`, into bytes by layer, row, column and colour."""
+    hu = (resample(study.ct, grid, AIR_HU).array if study.ct else np.full(grid.shape, AIR_HU))[0]
+    uptake = windowed(resample(study.pet, grid).array[0], 0, top_suv)
+    anatomy = sum(share * windowed(hu, low, high) for low, high, share in _ANATOMY_WINDOWS)
     opacity = np.minimum(1.5 * uptake, 0.8)
-    layers = (
-        anatomy + opacity * (hot - anatomy),
-        1 - uptake,
-        windowed(hu, -1350, 150),
-        windowed(hu, -160, 240),
-    )
-    inside = resample(outline, grid).array[0] > 0.45
-    sheet = np.stack(np.broadcast_arrays(*layers))
-    sheet[:, ndimage.binary_dilation(inside, np.ones((3, 3))) & ~inside] = _OUTLINE_RGB
-    return sheet.reshape(-1, _PIXELS, 3)
+    greys = (1 - uptake, windowed(hu, -1350, 150), windowed(hu, -160, 240))
+    in_grey = as_bytes(np.stack(greys))
+    for colour in range(3):
+        hot = np.clip(3 * uptake - colour, 0, 1)
+        sheet[0, ..., colour] = as_bytes(anatomy + opacity * (hot - anatomy))
+        sheet[1:, ..., colour] = in_grey
+    low, high = outline.grid.bounds_mm
+    box = grid.box(low - _PIXEL_MM, high + _PIXEL_MM)
+    inside = resample(outline, grid.crop(box)).array[0] > 0.45
+    sheet[:, *box[1:]][:, ndimage.maximum_filter(inside, 3) & ~inside] = _OUTLINE_RGB
