@@ -91,13 +91,14 @@ def measure(
     """
     if mask is None:
         raise RefusalError("No mask was given.", "Give its file as {field}.", "missing", "mask")
+    labels = label if isinstance(label, Iterable) and not isinstance(label, str) else [label]
     request = Request(
         source=_source(path, pet, ct),
         options=options,
         settings=LesionSettings(smooth_mm=smooth_mm),
         organs=None if organs is None else Path(organs),
         mask=Path(mask),
-        labels=tuple(map(str, [label] if isinstance(label, str | int) else label)),
+        labels=tuple(map(str, labels)),
     )
     return _result_of(request, models, out, dicom, volumes, pseudonymise, progress, on_patch)
 

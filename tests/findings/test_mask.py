@@ -136,6 +136,18 @@ def test_a_mask_at_any_tilt_lies_on_its_voxels(tmp_path_factory, turn, ending):
     assert voxels_of(mask) == {1: np.argwhere(labels.upright().array).tolist()}
 
 
+@pytest.mark.parametrize("axes", [(0, 1, 2), (1, 0, 2), (2, 1, 0)])
+def test_contours_on_thicker_slices_fill_them_in_any_plane(tmp_path, axes):
+    """The slices are 10 mm thick, and axial, coronal or sagittal."""
+    own = Grid(tuple(np.take(GRID.shape, axes)), GRID.affine[:, [*axes, 3]])
+    doubling = np.diag([2.0, 1, 1, 1])
+    doubling[0, 3] = 0.5
+    thick = Grid(own.shape, own.affine @ doubling)
+    write_rtstruct(tmp_path / "rs", SPACE, {"GTV": [np.s_[2:4, 4:8, 4:8]]}, thick)
+    mask = read_mask(tmp_path / "rs", study_of(PET, PET))
+    assert voxels_of(mask) == {1: np.argwhere(mask_of(FIRST).array).tolist()}
+
+
 def test_a_seg_whose_frames_do_not_end_on_a_byte(tmp_path):
     grid = GRID.crop(np.s_[0:20, 0:13, 0:23])
     pet = Volume(PET.array[:, :13, :23], grid)
@@ -187,6 +199,7 @@ def test_an_nrrd_in_ras_is_turned(study, tmp_path):
         (["BODY", "GTVp", "Lung_L", "PTV", "LN 4R", "xyz"], (), [2, 5]),
         (["Tumor", "hot thing", "Segment_3"], (), [1, 2, 3]),
         (["Liver", "Liver met", "Raumforderung"], (), [2, 3]),
+        (["Lesion no. 1", "Muscle metastasis", "Lymphoma", "Muscle", "Tumor bed"], (), [1, 2, 3]),
         (["Liver"], (), [1]),
         (["BODY", "GTV", "Liver"], "liver", [3]),
         (["BODY", "GTV", "Liver"], "2, Liver", [2, 3]),

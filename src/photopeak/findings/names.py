@@ -51,6 +51,8 @@ _ORGAN_WORDS: dict[int, set[str]] = {
 # fmt: on
 _NAMELESS = re.compile(r"(segment(ation)?|label|roi|voi|mask|foreground|tissue)?[\W\d_]*", re.I)
 _HELPER = re.compile(r"^(_|z+[\W_A-Z]|Z+[\W_G])|\+[\s_]*\d|(?i:\bw/o\b|plus[\s_]*\d)")
+_HARMLESS = re.compile(r"(?i)\bno\b\W*(?=\d)|(muscle|fat)[\W_]*(?=met|lesion|tumou?r)")
+"""As in "Lesion no. 2" and "Muscle metastasis"."""
 _MINUS = re.compile(r"[-–−][\s_]*$")
 _WORD = re.compile(r"[iI]GTV|GTV[a-z]*|[A-Z]?[a-z]+|[A-Z]+?(?=GTV|[A-Z][a-z]{2})|[A-Z]+")
 """It parts RtLung, LUNGGTV and GTVRing, and keeps GTVp whole."""
@@ -82,12 +84,13 @@ def likeness(name: str) -> Likeness:
 
 def is_lesion_named(name: str) -> bool | None:
     """Whether a name says that its structure is a lesion, or that it is not. None if neither."""
+    name = _HARMLESS.sub(" ", name)
     kind, words = likeness(name), set(_words(name))
     if kind != "other":
         return True if kind == "lesion" else None
     if _HELPER.search(name) or words & (_MADE_FROM_ANOTHER | _BESIDE_A_LESION):
         return False
-    if words & _NODE_WORDS:
+    if words & _NODE_WORDS or any(word.endswith("oma") for word in words):
         return True
     return False if _organ_in(words) or words & _NORMAL_WORDS else None
 

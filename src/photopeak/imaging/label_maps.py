@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import IO
 
 import numpy as np
+from scipy import ndimage
 
 from photopeak.errors import RefusalError
 from photopeak.imaging.geometry import Array, Grid, Volume
@@ -24,6 +25,8 @@ _NRRD, _META_IMAGE = (".nrrd", ".nhdr"), (".mha", ".mhd")
 _ENDING = re.compile(r"(\.seg)?\.(nrrd|nhdr|mha|mhd|dcm)$", re.IGNORECASE)
 _ROUNDING = 0.02
 """How far from a whole number a label may be, as after a NIfTI's scaling."""
+_HIGHEST_BOXED = 2**16
+"""`find_objects` makes room for every number up to the highest."""
 _LONGEST_LINE = 2**20
 _TO_LPS = {"lps": (1, 1, 1), "ras": (-1, -1, 1), "las": (1, -1, 1)}
 # fmt: off
@@ -59,28 +62,33 @@ def read_label_map(path: Path, repairs: list[str]) -> tuple[list[Roi], Grid]:
 
 def rois_of(layers: Sequence[Volume], names: Names, repairs: list[str]) -> list[Roi]:
     """Each keeps its value as its label, unless two layers share one: then they count from 1."""
-    labelled = [layer.with_array(_labels(layer.array, repairs)) for layer in layers]
-    labelled = [
-        one.crop(one.grid.box_of(one.array)) if one.array.any() else one for one in labelled
-    ]
+    boxed = [_boxed(layer.with_array(_labels(layer.array, repairs))) for layer in layers]
     found = dict(names)
-    for layer, one in enumerate(labelled):
-        for value in np.unique(one.array[one.array > 0]).tolist():
-            found.setdefault((layer, int(value)), "")
+    for layer, own in enumerate(boxed):
+        found |= {(layer, value): names.get((layer, value), "") for value in own}
     check_roi_count(len(found))
     are_distinct = len({value for _, value in found}) == len(found)
     return [
-        Roi(value if are_distinct else number, name, partial(_drawn, labelled[layer], value))
+        Roi(value if are_distinct else number, name, partial(_drawn, boxed[layer], value))
         for number, ((layer, value), name) in enumerate(found.items(), 1)
     ]
 
 
-def _drawn(labels: Volume, value: int) -> Drawn | None:
-    return Drawn.of(labels.with_array(labels.array == value))
+def _boxed(labels: Volume) -> dict[int, Volume]:
+    """For each value, the labels in a box that holds it all."""
+    if labels.array.max() > _HIGHEST_BOXED:
+        values = np.unique(labels.array[labels.array > 0])
+        return dict.fromkeys(values.tolist(), labels)
+    boxes = enumerate(ndimage.find_objects(labels.array), 1)
+    return {value: labels.crop(box) for value, box in boxes if box}
+
+
+def _drawn(boxed: Mapping[int, Volume], value: int) -> Drawn | None:
+    labels = boxed.get(value)
+    return Drawn.of(labels.with_array(labels.array == value)) if labels else None
 
 
 def _labels(values: Array, repairs: list[str]) -> Array:
-    """Whole numbers, of any type."""
     is_whole = True
     if values.dtype.kind == "f":
         values = np.where(np.isnan(values), 0, values)
@@ -97,8 +105,9 @@ def _labels(values: Array, repairs: list[str]) -> Array:
         )
     if not is_whole:
         repairs.append("The mask holds fractions from 0 to 1; those from 0.5 were taken as inside.")
-        return values >= 0.5
-    return values.round() if values.dtype.kind == "f" else values
+        return (values >= 0.5).astype(np.uint8)
+    whole = values.round() if values.dtype.kind == "f" else values
+    return whole.astype(np.min_scalar_type(round(high)), copy=False)
 
 
 @contextmanager
