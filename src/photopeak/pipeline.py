@@ -199,10 +199,8 @@ def analyse_study(
     _check_overlap(study)
     mask = mask_of(drawn_lesions, study) if isinstance(drawn_lesions, Volume) else drawn_lesions
     as_read, study = study, _smoothed(study, settings)
-    given, model = (
-        given_by_mask(mask) if mask else None,
-        None if mask else models.imported("lesions"),
-    )
+    given = given_by_mask(mask) if mask else None
+    model = None if mask else models.imported("lesions")
     if model:  # Before the other networks, so that their memory does not add to its own.
         progress(f"Running {model.name}")
         marks = model.marks(study.pet, study.ct, on_patch)
@@ -297,11 +295,8 @@ class _Anatomy:
             from photopeak.anatomy import ImportedAnatomy
 
             found = ImportedAnatomy.of(model, study.pet, study.ct, models, on_patch)
-            organs, structures, notes = (
-                found.organs,
-                aside.submit(lambda: found.structures),
-                found.notes,
-            )
+            organs, notes = found.organs, found.notes
+            structures = aside.submit(lambda: found.structures)
         else:
             own = aside.submit(OwnStructures.of, ct, models.load("anatomy").network)
             organs = segment_organs(ct, models.load("organs").network)

@@ -5,7 +5,8 @@
    `mip_network` marks.
 3. `features` gives each one record, with the tissue that `compartments` places it in.
 4. `decision` makes it a lesion, a focus for review, or dismissed.
-5. `listing` outlines what is kept, after any lesions that a user has `drawn`.
+5. `listing` outlines what is kept, after any lesions that a user or a model has `drawn`.
+6. `measuring` numbers, measures and places the outlines.
 
 `patterns` and `cautions` say why a search may be incomplete, and `baselines` holds the simpler
 methods that evaluation compares with.

@@ -1,8 +1,6 @@
-"""From a study and its anatomy to numbered, measured findings, and what was dismissed."""
+"""From a study and its anatomy to the outlines of its findings, and what was dismissed."""
 
 from dataclasses import dataclass
-
-import numpy as np
 
 from photopeak.anatomy import is_lung
 from photopeak.detection.body import BodyMap
@@ -60,8 +58,7 @@ def search_body(
     given: Given | None = None,
 ) -> Search:
     """Every candidate, decided. Outlines that are given replace the lesions."""
-    upright = study.pet.upright()
-    pet = Uptake(upright.grid, np.asarray(upright.array, np.float32))
+    pet = Uptake.upright(study.pet)
     candidates = Candidates.of(body, tumour, mip_marks)
     listing = Listing(pet, body, given)
     listing.decide(
