@@ -16,7 +16,7 @@ def windowed(values: Array, low: float, high: float) -> Array:
 
 def as_bytes(picture: Array) -> Array:
     """From 0 to 255, of values from 0 to 1."""
-    return (picture * 255 + 0.5).astype(np.uint8)
+    return np.asarray(picture * 255 + 0.5, np.uint8)
 
 
 def as_image(picture: Array) -> Image.Image:

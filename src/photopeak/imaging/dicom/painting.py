@@ -7,7 +7,7 @@ from itertools import zip_longest
 
 import numpy as np
 from pydicom import Dataset
-from pydicom.pixels import pixel_array
+from pydicom.pixels.utils import pixel_array
 from skimage.draw import polygon
 
 from photopeak.imaging.geometry import Array, Grid, Volume
