@@ -6,15 +6,7 @@ from typing import Literal
 import numpy as np
 
 from photopeak.anatomy import Structure
-from photopeak.follow_up.registration import (
-    Matches,
-    is_lung_base,
-    level_shift_mm,
-    placed,
-    rigid_fit,
-    shared_span,
-    steady,
-)
+from photopeak.follow_up.alignment import Matches, level_shift_mm, rigid_fit
 from photopeak.follow_up.surfaces import SLICE_MM, Surfaces
 from photopeak.imaging import Array
 
@@ -48,7 +40,7 @@ _FURTHEST_WALL_MM, _FURTHEST_SHAPE_MM = 12, 8
 _LEAST_GAP_MM = 1.0
 """Voxels of 4 mm cannot show less."""
 _REACH_MM = (25, 12, 6)
-_SLACK = np.repeat([0.02] + [0.05] * 3 + [0.5] * 6, 3)
+_RIDGE = np.repeat([0.02] + [0.05] * 3 + [0.5] * 6, 3)
 _LOPSIDED = 0.1
 """A change in the left lung's share of the two lungs' volume."""
 
@@ -81,36 +73,31 @@ class Differences:
 
 def differences_between(prior: Surfaces, current: Surfaces) -> Differences:
     """The chest's measures use nothing but the lungs and the heart."""
+    prior, current = prior.of(_LEAST_ML), current.of(_LEAST_ML)
     shift = level_shift_mm(_chest(prior), _chest(current), _LEAST_LIKENESS)
     if shift is None:
         return Differences()
-    rigid = rigid_fit(steady(prior.of(_LUNGS)), steady(current.of(_LUNGS)), shift)
-    prior, current = prior.of(_LEAST_ML), placed(current.of(_LEAST_ML), np.linalg.inv(rigid))
-    shared = shared_span(prior, current)
-    ml = np.array([_volumes_ml(one, shared) for one in (prior, current)])
+    rigid = rigid_fit(_lung_walls(prior), _lung_walls(current), shift)
+    current = current.placed(np.linalg.inv(rigid))
+    ml = np.array([_volumes_ml(prior, current), _volumes_ml(current, prior)])
     seen = {organ for organ, least in _LEAST_ML.items() if ml[:, organ].min() >= least}
-    lungs = [lung for lung in _LUNGS if lung in seen]
-    heights = [
-        one.points_mm[shared.spans(one.points_mm), 2]
-        for one in (prior.of(lungs), current.of(lungs))
-    ]
-    if _S.HEART not in seen or not all(
-        len(z) and np.ptp(z) >= _LEAST_LUNG_HEIGHT_MM for z in heights
-    ):
+    pairs = {organ: (prior.of([organ]), current.of([organ])) for organ in _LEAST_ML}
+    lungs = [pairs[lung] for lung in _LUNGS if lung in seen]
+    # A stranger's organs may lie partly beyond the other scan, so it is enough that one shows them.
+    has_heart = all(pairs[_S.HEART]) and ml[:, _S.HEART].max() >= _LEAST_ML[_S.HEART]
+    height_mm = max(_lung_height_mm(prior, current), _lung_height_mm(current, prior))
+    if not (lungs and has_heart and height_mm >= _LEAST_LUNG_HEIGHT_MM):
         return Differences()
-    walls = [_wall_gap_mm(prior.of([lung]), current.of([lung]), shared) for lung in lungs]
-    shapes = [_shape_gap_mm(prior.of([lung]), current.of([lung]), shared) for lung in lungs]
-    gaps = [min(walls), max(walls), min(shapes), max(shapes)]
-    gaps.append(_shape_gap_mm(prior.of([_S.HEART]), current.of([_S.HEART]), shared))
+    walls = [_mean_gap_mm(*lung, 2, _FURTHEST_WALL_MM) for lung in lungs]
+    shapes = [_shape_gap_mm(*lung) for lung in lungs]
+    gaps = [min(walls), max(walls), min(shapes), max(shapes), _shape_gap_mm(*pairs[_S.HEART])]
     # An organ that the scan cuts may be a different part of itself after a breath.
-    whole = [
-        o
-        for o in _ABDOMEN
-        if o in seen and not any(one.areas_mm2[0, o] for one in (prior, current))
-    ]
+    is_cut = prior.areas_mm2[0] + current.areas_mm2[0] > 0
+    whole = [organ for organ in _ABDOMEN if organ in seen and not is_cut[organ]]
     if _S.LIVER in whole and len(whole) > 1:
         liver, *others = (
-            _shape_gap_mm(prior.of([o]), current.of([o]), shared, True) for o in whole
+            _shape_gap_mm(first.shifted(second.centre_mm - first.centre_mm), second)
+            for first, second in map(pairs.__getitem__, whole)
         )
         gaps += [liver, float(np.mean(others))]
     left_shares = ml[:, _S.LEFT_LUNG] / ml[:, _LUNGS].sum(axis=1)
@@ -123,38 +110,38 @@ def _chest(surfaces: Surfaces) -> Surfaces:
     return replace(surfaces.of(_CHEST), areas_mm2=areas)
 
 
-def _volumes_ml(surfaces: Surfaces, shared: Surfaces) -> Array:
-    low, high = shared.span_mm
-    is_shared = (surfaces.heights_mm > low) & (surfaces.heights_mm < high)
-    return np.asarray(surfaces.areas_mm2[is_shared].sum(axis=0) * SLICE_MM / 1000)
+def _lung_walls(surfaces: Surfaces) -> Surfaces:
+    return surfaces.where(~surfaces.is_lung_base).of(_LUNGS)
 
 
-def _wall_gap_mm(prior: Surfaces, current: Surfaces, shared: Surfaces) -> float:
-    return _mean_gap_mm(prior, Matches.between(prior, current, shared, 2), _FURTHEST_WALL_MM)
+def _shared_areas_mm2(own: Surfaces, other: Surfaces) -> Array:
+    heights = own.span_mm[0] + SLICE_MM * (np.arange(len(own.areas_mm2)) + 0.5)
+    return np.asarray(own.areas_mm2[(heights > other.span_mm[0]) & (heights < other.span_mm[1])])
 
 
-def _shape_gap_mm(
-    prior: Surfaces, current: Surfaces, shared: Surfaces, is_whole: bool = False
-) -> float:
+def _volumes_ml(own: Surfaces, other: Surfaces) -> Array:
+    return np.asarray(_shared_areas_mm2(own, other).sum(axis=0) * SLICE_MM / 1000)
+
+
+def _lung_height_mm(own: Surfaces, other: Surfaces) -> float:
+    return SLICE_MM * int(_shared_areas_mm2(own, other)[:, _LUNGS].any(axis=1).sum())
+
+
+def _shape_gap_mm(prior: Surfaces, current: Surfaces) -> float:
     """After the quadratic map that best lays one on the other."""
-    centre = prior.points_mm.mean(axis=0)
-    x, y, z = (prior.points_mm - centre).T / 100
+    x, y, z = (prior.points_mm - prior.centre_mm).T / 100
     terms = np.column_stack([np.ones(len(x)), x, y, z, x * x, y * y, z * z, x * y, x * z, y * z])
-    now = replace(
-        prior, points_mm=prior.points_mm + is_whole * (current.points_mm.mean(axis=0) - centre)
-    )
-    every = 2 if len(x) > 400 else 1
+    every = 2 if len(prior) > 400 else 1
     for reach_mm in _REACH_MM:
-        matches = Matches.between(now, current, shared, every)
-        rows = (terms[matches.indices, :, None] * matches.normals[:, None]).reshape(-1, len(_SLACK))
-        weighted = rows.T * matches.weights(reach_mm)
-        gaps = (matches.gaps_mm * matches.normals).sum(axis=1)
-        step = np.linalg.solve(weighted @ rows + np.diag(_SLACK), weighted @ gaps)
-        now = replace(now, points_mm=now.points_mm + terms @ step.reshape(-1, 3))
-    return _mean_gap_mm(prior, Matches.between(now, current, shared, every), _FURTHEST_SHAPE_MM)
+        matches = Matches.between(prior, current, every)
+        rows = terms[matches.indices, :, None] * matches.normals[:, None]
+        step = matches.solved(rows.reshape(-1, len(_RIDGE)), reach_mm, _RIDGE)
+        prior = prior.shifted(terms @ step.reshape(-1, 3))
+    return _mean_gap_mm(prior, current, every, _FURTHEST_SHAPE_MM)
 
 
-def _mean_gap_mm(prior: Surfaces, matches: Matches, furthest_mm: float) -> float:
+def _mean_gap_mm(prior: Surfaces, current: Surfaces, every: int, furthest_mm: float) -> float:
     """A lung's base does not count, since it follows the breath."""
-    distances = matches.distances_mm[~is_lung_base(prior)[matches.indices]]
+    matches = Matches.between(prior, current, every)
+    distances = matches.distances_mm[~prior.is_lung_base[matches.indices]]
     return float(np.minimum(distances, furthest_mm).mean()) if len(distances) else furthest_mm

@@ -8,7 +8,8 @@ from typing import Self
 import numpy as np
 from scipy import ndimage
 
-from photopeak.anatomy import Structure, undivided
+from photopeak.anatomy import Structure, is_lung, organs_on, undivided
+from photopeak.follow_up.transform import moved
 from photopeak.imaging import (
     Array,
     Grid,
@@ -24,11 +25,8 @@ SKIN = Structure.SOFT_TISSUE
 SLICE_MM = 4.0
 
 _S = Structure
-_CELL_VOXELS, _SKIN_CELL_VOXELS = 3, 6
+_CELL_MM, _COARSE_MM, _SKIN_CELL_VOXELS = 12, 8, 3
 _FEWEST_FACES, _FLAT = 3, 0.4
-_NORMAL_MM = 12.0
-"""In matching, a surface that faces 60° another way is as far off as one at this distance."""
-_PET_MM = 8.0
 _PET_SKIN, _PET_COLD, _PET_WARM = 0.3, 0.75, 1.9
 """Shares of the median uptake in the body."""
 
@@ -60,15 +58,29 @@ class Surfaces:
     def of(self, labels: Iterable[int]) -> Self:
         return self.where(np.isin(self.labels, list(labels)))
 
-    def spans(self, points_mm: Array, margin_mm: float = SLICE_MM) -> Array:
-        """Whether each point is among the slices, and this far from their ends."""
+    def shifted(self, shifts_mm: Array) -> Self:
+        """With its points moved a little, and its slices as they were."""
+        return replace(self, points_mm=self.points_mm + shifts_mm)
+
+    def placed(self, rigid: Array) -> Self:
+        """After a rigid move."""
+        ends = np.array([[*self.centre_mm[:2], z] for z in self.span_mm])
+        low, high = moved(rigid, ends)[:, 2]
+        points, normals = moved(rigid, self.points_mm), self.normals @ rigid[:3, :3].T
+        return replace(self, points_mm=points, normals=normals, span_mm=(low, high))
+
+    def spans(self, points_mm: Array) -> Array:
+        """Whether each point is among the slices, the first and last apart."""
         low, high = self.span_mm
-        return np.asarray(np.abs(points_mm[:, 2] - (low + high) / 2) < (high - low) / 2 - margin_mm)
+        return np.asarray((points_mm[:, 2] > low + SLICE_MM) & (points_mm[:, 2] < high - SLICE_MM))
 
     @property
-    def heights_mm(self) -> Array:
-        """The z of each row of `areas_mm2`."""
-        return self.span_mm[0] + SLICE_MM * (np.arange(len(self.areas_mm2)) + 0.5)
+    def centre_mm(self) -> Array:
+        return np.asarray(np.ones(len(self)) @ self.points_mm / max(len(self), 1))
+
+    @property
+    def is_lung_base(self) -> Array:
+        return np.asarray(is_lung(self.labels) & (self.normals[:, 2] <= -0.2))
 
 
 _NOTHING = Surfaces(
@@ -92,58 +104,48 @@ class BodyShape:
         if self.organs is None or not self.organs.array.any():
             return _NOTHING
         grid = Grid.axial(*self.organs.grid.bounds_mm, SLICE_MM)
-        labels = undivided(resample_labels(self.organs, grid).array)
+        if np.allclose(self.organs.grid.spacing_mm, SLICE_MM, atol=0.01):
+            labels = undivided(resample_labels(self.organs, grid).array)
+        else:  # The nearest voxels would make steps, which would pass for shape.
+            labels = organs_on(self.organs, grid).array
         # Label maps differ in where they part these.
         labels[labels == _S.PULMONARY_ARTERY] = _S.HEART
-        return _surfaces(Volume(labels, grid))
+        structures = Volume(labels, grid)
+        if (labels == _S.VERTEBRAE).any():
+            # A map with bones has some in every slice. On a PET's grid it may outrun its CT.
+            slices, *_ = grid.box_of(labels > 0)
+            structures = structures.crop((slices, *(slice(0, size) for size in grid.shape[1:])))
+        return _surfaces(structures)
 
     @cached_property
     def on_pet(self) -> Surfaces:
         if self.pet is None or not (self.pet.array > 0).any():
             return _NOTHING
-        return _surfaces(_levels_of_uptake(self.pet, self.lesions))
-
-
-def nearest(these: Surfaces, those: Surfaces) -> Array:
-    """For each of these points, the index of the nearest of those with its label; -1 if none."""
-    found = np.full(len(these), -1)
-    if not len(found) or not len(those):
-        return found
-    centre = those.points_mm.mean(axis=0)
-    ours, theirs = (
-        np.column_stack(
-            [one.points_mm - centre, _NORMAL_MM * one.normals, np.ones(len(one))]
-        ).astype(np.float32)
-        for one in (these, those)
-    )
-    # So the product is greatest where the distance is least. For so few points it beats a tree.
-    theirs[:, -1] = -0.5 * (theirs[:, :-1] ** 2).sum(axis=1)
-    starts, others = (np.searchsorted(one.labels, np.arange(len(_S) + 1)) for one in (these, those))
-    for label in np.flatnonzero(np.diff(starts) * np.diff(others)):
-        own, other = slice(*starts[label : label + 2]), slice(*others[label : label + 2])
-        found[own] = other.start + (ours[own] @ theirs[other].T).argmax(axis=1)
-    return found
+        levels = _levels_of_uptake(self.pet, self.lesions)
+        surfaces = _surfaces(levels)
+        # With so few structures, the body's own width must help to find the level.
+        widths = np.count_nonzero(levels.array, axis=(1, 2)) * _COARSE_MM**2
+        surfaces.areas_mm2[:, SKIN] = widths.repeat(len(surfaces.areas_mm2) // len(widths))
+        return surfaces
 
 
 def _surfaces(structures: Volume) -> Surfaces:
     labels, grid = structures.array, structures.grid
-    areas = np.stack([np.bincount(plane.ravel(), minlength=len(_S)) for plane in labels])
+    step_mm, (low, high) = float(grid.spacing_mm[0]), grid.bounds_mm
     is_unnamed = (labels == _S.SOFT_TISSUE) | (labels == _S.FAT)
-    areas[:, SKIN] = areas[:, 1:].sum(axis=1) * is_unnamed.any()
-    areas[:, [_S.NONE, _S.FAT]] = 0
-    parts = [_patches(labels * ~is_unnamed, _CELL_VOXELS)]
+    named = labels * ~is_unnamed
+    parts = [_patches(named, round(_CELL_MM / step_mm))]
     if is_unnamed.any():
-        parts.append(_patches(filled_by_slice(labels > 0) * np.uint8(SKIN), _SKIN_CELL_VOXELS))
+        stride = round(_COARSE_MM / step_mm)
+        body = filled_by_slice(labels[::stride, ::stride, ::stride] > 0)
+        owners, indices, normals = _patches(body * np.uint8(SKIN), _SKIN_CELL_VOXELS)
+        parts.append((owners, indices * stride, normals))
     owners, indices, normals = map(np.concatenate, zip(*parts, strict=True))
-    low, high = grid.bounds_mm
-    step_mm = float(grid.spacing_mm[0])
-    return Surfaces(
-        owners,
-        grid.to_patient(indices),
-        normals[:, ::-1],
-        np.repeat(areas * step_mm**2, round(step_mm / SLICE_MM), axis=0),
-        (float(low[2]), float(high[2])),
-    ).where(np.argsort(owners, kind="stable"))
+    counts = np.stack([np.bincount(plane[plane > 0], minlength=len(_S)) for plane in named])
+    areas = np.repeat(counts * step_mm**2, round(step_mm / SLICE_MM), axis=0)
+    span = (float(low[2]), float(high[2]))
+    surfaces = Surfaces(owners, grid.to_patient(indices), normals[:, ::-1], areas, span)
+    return surfaces.where(np.argsort(owners, kind="stable"))
 
 
 def _patches(labels: Array, cell: int) -> tuple[Array, Array, Array]:
@@ -179,7 +181,7 @@ def _patches(labels: Array, cell: int) -> tuple[Array, Array, Array]:
 
 def _levels_of_uptake(pet: Volume, lesions: Volume | None) -> Volume:
     """The body, with what is broad and cold labelled as lung, and broad and warm as liver."""
-    grid = Grid.axial(*pet.grid.bounds_mm, _PET_MM)
+    grid = Grid.axial(*pet.grid.bounds_mm, _COARSE_MM)
     uptake = resample(pet, grid).array
     # Most of the activity is in ordinary tissue, and most of the voxels are in air.
     level = np.median(uptake[uptake > 0.5 * np.mean(np.minimum(uptake, np.quantile(uptake, 0.95)))])

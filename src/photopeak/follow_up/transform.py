@@ -12,6 +12,8 @@ from photopeak.errors import check_format
 from photopeak.imaging import Array, Grid, Volume, apply_weights, axis_weights
 from photopeak.records import Record
 
+Basis = Literal["ct", "pet"]
+Trust = Literal["good", "rough", "poor"]
 _Matrix = tuple[tuple[float, float, float, float], ...]
 _EXACT_EVERY_MM = 10.0
 _INVERTED_WITHIN_MM, _MOST_STEPS, _DAMPING = 0.01, 60, 0.7
@@ -20,9 +22,9 @@ _INVERTED_WITHIN_MM, _MOST_STEPS, _DAMPING = 0.01, 60, 0.7
 class Fit(Record):
     """How far a registration can be trusted."""
 
-    basis: Literal["ct", "pet"]
+    basis: Basis
     """The labels of the CTs; or, where a study has none, the outlines of the PETs."""
-    trust: Literal["good", "rough", "poor"]
+    trust: Trust
     """If poor, much of the anatomy found no counterpart, and places may be centimetres out."""
     error_mm: float
     """The median gap that is left between the two studies' surfaces."""

@@ -5,7 +5,7 @@ from numpy.random import Generator
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
-from photopeak.anatomy import Structure, is_lung
+from photopeak.anatomy import Structure, is_lung, undivided
 from photopeak.imaging import AIR_HU, Array, Grid, Volume
 from photopeak.simulation.fields import smooth_noise
 
@@ -57,7 +57,7 @@ def rescanned(ct: Volume, organs: Volume, rng: Generator) -> tuple[Volume, Array
 def with_chest_disease(organs: Volume, disease: str, rng: Generator) -> Volume:
     """Upright labels in which one lung has lost part of itself to one of `CHEST_DISEASES`."""
     side = rng.choice([Structure.RIGHT_LUNG, Structure.LEFT_LUNG])
-    lung, labels = organs.array == side, organs.array.copy()
+    lung, labels = undivided(organs.array) == side, organs.array.copy()
     if not lung.any():
         return organs
     places = organs.grid.to_patient(np.argwhere(lung))
@@ -67,7 +67,7 @@ def with_chest_disease(organs: Volume, disease: str, rng: Generator) -> Volume:
         depth, share = places @ [0, rng.normal(0, 0.7), rng.choice([-1, 1])], rng.uniform(0.2, 0.6)
     else:
         depth, share = np.linalg.norm(places - rng.choice(places), axis=1), rng.uniform(0.03, 0.2)
-    labels[lung] = side * (depth > np.quantile(depth, share))
+    labels[lung] *= depth > np.quantile(depth, share)
     if disease == "collapse":
         labels = _drawn_towards(organs.with_array(labels), places.mean(axis=0), side, 35 * share)
     return organs.with_array(labels)

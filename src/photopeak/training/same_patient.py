@@ -1,7 +1,7 @@
 """`photopeak train same-patient`: a logistic regression for each region, and its limits."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -32,7 +32,7 @@ from photopeak.training.folder import save_with_card
 _FOLDS, _FEWEST_PATIENTS = 5, 20
 _FALSE_ALERTS: dict[Region, float] = {"trunk": 0.01, "chest": 0.02}
 """Among the patients' own pairs, three in four of which are altered to be harder."""
-_FALSE_ASSURANCES = 0.01
+_FALSE_ASSURANCES = 0.005
 _LEAST_LOPSIDED_ALLOWANCE = 1.0
 _S = Structure
 _LABEL_ERRORS_MM = {
@@ -122,7 +122,7 @@ def _variations(pair: Repeat, disease: str, rng: Generator) -> list[Differences]
     return [
         differences_between(first, second),
         differences_between(_mislabelled(first, rng), _mislabelled(second, rng)),
-        differences_between(first, replace(second, points_mm=second.points_mm + bend)),
+        differences_between(first, second.shifted(bend)),
         differences_between(_mislabelled(first, rng), diseased),
     ]
 
@@ -131,7 +131,7 @@ def _mislabelled(surfaces: Surfaces, rng: Generator) -> Surfaces:
     sizes = np.zeros(len(_S))
     sizes[list(_LABEL_ERRORS_MM)] = rng.uniform(0, 2) * np.array([*_LABEL_ERRORS_MM.values()])
     errors = sizes[surfaces.labels] * _waves(surfaces, _ERROR_WAVE_MM, rng)
-    return replace(surfaces, points_mm=surfaces.points_mm + errors[:, None] * surfaces.normals)
+    return surfaces.shifted(errors[:, None] * surfaces.normals)
 
 
 def _waves(surfaces: Surfaces, length_mm: float, rng: Generator) -> Array:
