@@ -22,8 +22,13 @@ from .mips import NEGATIVE as NEGATIVE
 from .mips import POUND_KG as POUND_KG
 from .mips import MipCase as MipCase
 from .mips import MipCohort as MipCohort
+from .mips import Progress as Progress
 from .mips import read_mip_cohort as read_mip_cohort
 from .mips import read_mip_table as read_mip_table
 from .organ_masks import any_lung as any_lung
 from .organ_masks import organ_truth as organ_truth
+from .repeats import Repeat as Repeat
+from .repeats import RepeatCohort as RepeatCohort
+from .repeats import read_repeat_cohort as read_repeat_cohort
+from .repeats import strangers as strangers
 from .splits import split_by_patient as split_by_patient

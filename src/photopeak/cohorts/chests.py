@@ -50,9 +50,7 @@ def read_chest_cohort(
     data: Path, models: Models, progress: Progress = lambda _stage: None
 ) -> ChestCohort:
     """The chests of a table, of a folder that has one as `cohort.csv`, or of a DICOM archive."""
-    table = data / _TABLE if (data / _TABLE).is_file() else data
-    is_table = table.is_file() and not is_dicom_source(table)
-    scans = list(_in_table(table) if is_table else _in_archive(data))
+    scans = ct_scans(data)
     network, left_out = models.load("organs").network, []
     cases: dict[str, ChestCase] = {}
     for number, (name, patient, read) in enumerate(scans, 1):
@@ -81,6 +79,12 @@ def read_chest_cohort(
             "missing",
         )
     return ChestCohort(list(cases.values()), left_out)
+
+
+def ct_scans(data: Path) -> list[_Scan]:
+    table = data / _TABLE if (data / _TABLE).is_file() else data
+    is_table = table.is_file() and not is_dicom_source(table)
+    return list(_in_table(table) if is_table else _in_archive(data))
 
 
 def _in_table(path: Path) -> Iterator[_Scan]:

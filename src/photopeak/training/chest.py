@@ -73,7 +73,7 @@ def train_chest(cohort: ChestCohort, out: Path, organ_model: str) -> ModelCard:
             weight_ratios=ratios,
         )
     return save_with_card(
-        _as_onnx(np.stack(models, axis=1)),
+        linear_onnx(np.stack(models, axis=1)),
         out,
         "chest",
         "",
@@ -187,8 +187,8 @@ def _reweighted(
     return np.append(slopes, solution[-1] - slopes[columns] @ centre)
 
 
-def _as_onnx(coefficients: Array) -> bytes:
-    """A network from `chest_input` to [member, the log odds of male and each part's kilograms]."""
+def linear_onnx(coefficients: Array) -> bytes:
+    """A network with an output for each row of slopes, which ends with its intercept."""
     shape, rows = coefficients.shape[:-1], coefficients.reshape(-1, coefficients.shape[-1])
     stored: dict[str, Array] = {
         "slopes": rows[:, :-1].T.astype(np.float32),
