@@ -53,11 +53,12 @@ def apply_weights(array: Array, weights: Sequence[Array]) -> Array:
 
 def _bands(matrix: Array) -> list[tuple[slice, slice, Array]]:
     """Blocks along the diagonal. The rest is zeros, and multiplying those took most of the time."""
-    bands = []
-    for start in range(0, len(matrix), _BAND_ROWS):
-        outputs = slice(start, start + _BAND_ROWS)
-        first, last = np.flatnonzero(matrix[outputs].any(axis=0))[[0, -1]]
-        inputs = slice(first, last + 1)
+    bands, starts = [], range(0, len(matrix), _BAND_ROWS)
+    is_used = matrix != 0
+    firsts = np.minimum.reduceat(is_used.argmax(axis=1), starts).tolist()
+    unused_ends = np.minimum.reduceat(is_used[:, ::-1].argmax(axis=1), starts).tolist()
+    for start, first, unused in zip(starts, firsts, unused_ends, strict=True):
+        outputs, inputs = slice(start, start + _BAND_ROWS), slice(first, matrix.shape[1] - unused)
         bands.append((outputs, inputs, np.ascontiguousarray(matrix[outputs, inputs], np.float32)))
     return bands
 
