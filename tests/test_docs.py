@@ -103,6 +103,7 @@ def placeholders(demo, tmp_path_factory):
     shutil.make_archive(root / "study", "zip", root / "STUDY")
     for name, volume in (("SUV", pet), ("CT", ct), ("STUDY_OR_CT", ct)):
         write_nifti(volume, root / f"{name}.nii.gz")
+    write_nifti(pet.with_array((pet.array > 5).astype("uint8")), root / "MASK.nii.gz")
     for number, name in enumerate("abc"):
         suv = pet.with_array(pet.array * (1 + number / 10))
         mask = pet.with_array((pet.array > 5).astype("uint8"))
