@@ -1,4 +1,3 @@
-import csv
 import errno
 import os
 import shutil
@@ -7,23 +6,15 @@ import numpy as np
 import pytest
 
 import photopeak
+from photopeak.batch.finding import studies_in
 from photopeak.batch.given import StudyNames, read_overrides
-from photopeak.batch.jobs import Job, current_entry, run_job, stored_entry
+from photopeak.batch.jobs import Plan, run_job
 from photopeak.batch.pools import WorkerDiedError, open_pool
-from photopeak.imaging.dicom.archive import find_studies
+from photopeak.batch.studies import StudyJob
 from photopeak.imaging.nifti import read_nifti, write_nifti
 from photopeak.models.store import open_models
-from tests.batch.conftest import FORMULA
+from tests.batch.conftest import FORMULA, HERE, studies, table
 from tests.support import run
-
-
-def table(path):
-    with path.open(encoding="utf-8-sig") as file:
-        return list(csv.DictReader(file))
-
-
-def studies(out):
-    return {row["patient_id"]: row for row in table(out / "studies.csv")}
 
 
 def test_every_study_has_a_row_that_agrees_with_analyze(first_batch):
@@ -92,7 +83,7 @@ def test_overrides_and_edited_masks(folders, tmp_path):
 
 
 def test_overrides_as_a_spreadsheet_holds_them(first_batch, tmp_path):
-    studies = find_studies(first_batch / "archive")
+    studies = studies_in(first_batch / "archive", HERE)
     # Day 46095 of Excel's calendar is 14 March 2026, and 0.375 of a day is nine hours.
     lines = [
         "patient,date,weight,injection time,uptake,age,sex,dose (kBq)",
@@ -101,7 +92,7 @@ def test_overrides_as_a_spreadsheet_holds_them(first_batch, tmp_path):
     ]
     (tmp_path / "o.csv").write_text("\n".join(lines))
     read = read_overrides(tmp_path / "o.csv", StudyNames(studies))
-    assert {one.patient_id: read[one.name] for one in studies if one.name in read} == {
+    assert {one.study.info.patient_id: one.options for one in read.values()} == {
         "A": photopeak.ReadOptions(weight_kg=82.5, injection_time="09:00:00"),
         "NO-CT": photopeak.ReadOptions(uptake_minutes=75, age_years=61, sex="F", dose_mbq=250),
     }
@@ -160,11 +151,13 @@ def test_a_study_that_could_not_be_written_is_tried_again(folders, monkeypatch):
         raise OSError(errno.ENOSPC, "No space left on device")
 
     archive, out = folders
-    (study,) = (one for one in find_studies(archive) if one.patient_id == "A")
-    job = Job(study, out, open_models(), open_models().versions)
+    (study,) = (one for one in studies_in(archive, HERE) if one.info.patient_id == "A")
+    job = StudyJob(
+        Plan(archive=archive, out=out, models=open_models(), versions=open_models().versions), study
+    )
     monkeypatch.setattr("photopeak.reporting.outputs.write_nifti", full)
     run_job(job)
-    assert (stored_entry(job).status, current_entry(job)) == ("failed", None)
+    assert (job.stored_entry().status, job.current_entry()) == ("failed", None)
 
 
 def test_a_task_that_kills_its_process_costs_no_other_task():

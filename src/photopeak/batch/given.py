@@ -3,12 +3,15 @@
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 from unicodedata import normalize
 
+from photopeak.batch.finding import FoundStudy
 from photopeak.errors import RefusalError
-from photopeak.imaging import ArchivedStudy, ReadOptions, nifti_files, nifti_stem
+from photopeak.imaging import NiftiPair, ReadOptions, nifti_files, nifti_stem
+from photopeak.pseudonyms import Key, own_words
 from photopeak.tables import YEARS, Row, is_missing, key_of, read_table
 
 _UNITS: dict[str, Mapping[str, float]] = {
@@ -43,16 +46,32 @@ _OTHER_OUTPUT = re.compile(r"(organs|review_foci)(-(edited|kept)-[-0-9a-f]+)?\.n
 
 
 class StudyNames:
-    """A study goes by its UID, its folder in the archive or in the outputs, or its patient's ID."""
+    """A study goes by its UID, its folder in the archive or in the outputs, or its patient's ID.
 
-    def __init__(self, studies: Sequence[ArchivedStudy]) -> None:
-        self._named: dict[str, list[ArchivedStudy]] = defaultdict(list)
+    With a key it goes by their pseudonyms too, which are what the tables show.
+    """
+
+    def __init__(self, studies: Sequence[FoundStudy], key: Key | None = None) -> None:
+        self.key = key
+        self._named: dict[str, list[FoundStudy]] = defaultdict(list)
         for study in studies:
-            for name in {study.uid, study.patient_id, study.name, study.files.place} - {""}:
-                self._named[normalize("NFC", name)].append(study)
+            names = {study.name, study.name_under(key), study.place}
+            for info in (study.info, study.info_under(key)):
+                names |= {info.study_uid, info.patient_id}
+            if isinstance(study.source, NiftiPair):
+                names.add(study.place.rpartition("/")[2])
+            for name in {normalize("NFC", name) for name in names} - {""}:
+                self._named[name].append(study)
 
-    def __getitem__(self, name: str) -> list[ArchivedStudy]:
+    def __getitem__(self, name: str) -> list[FoundStudy]:
         return self._named.get(normalize("NFC", name).replace("\\", "/").rstrip("/"), [])
+
+
+@dataclass(frozen=True)
+class Override:
+    study: FoundStudy
+    """With any patient and date that the table gives it: NIfTI records neither."""
+    options: ReadOptions = ReadOptions()
 
 
 def column_for(field: str) -> str:
@@ -62,17 +81,19 @@ def column_for(field: str) -> str:
     return "output folder" if field == "out" else field
 
 
-def overrides_text(options: ReadOptions) -> str:
+def overrides_text(options: ReadOptions, key: Key | None) -> str:
     """The values that were given for a study, as "weight 82 kg; pet series 4"."""
     parts = []
     for name, (heading, *_) in _OVERRIDES.items():
         if (value := getattr(options, name)) is not None:
             shown = f"{value:g} {next(iter(_UNITS[name]))}" if name in _UNITS else value
+            if key and name not in _UNITS:
+                shown = own_words(str(shown)) or "given"
             parts.append(f"{heading.removesuffix(' minutes')} {shown}")
     return "; ".join(parts)
 
 
-def read_overrides(path: Path, names: StudyNames) -> dict[str, ReadOptions]:
+def read_overrides(path: Path, names: StudyNames) -> dict[str, Override]:
     """The overrides by folder name. A wrong or unused row is refused, to spare a wrong SUV."""
     table = read_table(path, _COLUMNS, units=[unit for known in _UNITS.values() for unit in known])
     for position, heading in enumerate(table.header):
@@ -85,10 +106,10 @@ def read_overrides(path: Path, names: StudyNames) -> dict[str, ReadOptions]:
             )
     overrides = {}
     for row in table:
-        name = _study_of(row, names).name
-        if name in overrides:
+        study = _study_of(row, names)
+        if study.name in overrides:
             raise row.refusal("an earlier row is for the same study", "Join the two.", "conflict")
-        overrides[name] = _options_of(row)
+        overrides[study.name] = Override(study, _options_of(row))
     return overrides
 
 
@@ -106,14 +127,22 @@ def _options_of(row: Row) -> ReadOptions:
         raise row.refusal(refusal.cause.rstrip("."), remedy, refusal.code) from None
 
 
-def _study_of(row: Row, names: StudyNames) -> ArchivedStudy:
-    day = row.parsed("date", row.table.parse_date)
+def _study_of(row: Row, names: StudyNames) -> FoundStudy:
+    day, patient = row.parsed("date", row.table.parse_date), normalize("NFC", row["patient"])
+    candidates = names[row["study"] or patient]
     fitting = [
         study
-        for study in names[row["study"] or row["patient"]]
-        if normalize("NFC", row["patient"]) in ("", normalize("NFC", study.patient_id))
-        and (not day or study.date == f"{day:%Y%m%d}")
+        for study in candidates
+        if any(
+            patient in ("", normalize("NFC", info.patient_id))
+            and (not day or info.date == str(day))
+            for info in (study.info, study.info_under(names.key))
+        )
     ]
+    if row["study"] and not fitting and [type(one.source) for one in candidates] == [NiftiPair]:
+        info = candidates[0].info
+        info = replace(info, patient_id=patient or info.patient_id, date=str(day or info.date))
+        return replace(candidates[0], info=info)
     if len(fitting) != 1:
         named = ", ".join(filter(None, (row["study"], row["patient"], str(day or ""))))
         raise row.refusal(

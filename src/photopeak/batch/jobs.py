@@ -1,10 +1,12 @@
-"""One study of a batch: what is asked, what is done in a worker, and what is kept of it."""
+"""One piece of a batch's work: whether it is due, running it in a worker, and what is kept."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
-from typing import Literal
+from typing import ClassVar, Literal
 
 from pydantic import ValidationError
 
@@ -13,56 +15,58 @@ from photopeak.errors import RefusalError, check_format, shown_name
 from photopeak.files import Destination, SetAsideWarning, digest_of, stored_value
 from photopeak.findings import LesionSettings
 from photopeak.identity import Identity
-from photopeak.imaging import ArchivedStudy, ReadOptions, StudyInfo, fingerprint_of
+from photopeak.imaging import StudyInfo, fingerprint_of
 from photopeak.models import Models
+from photopeak.pseudonyms import Key, own_refusal
 from photopeak.records import Record
 
-RESULT = "result.json"
+ENTRY = "batch.json"
 _MASK = "lesions.nii.gz"
-_ENTRY = "batch.json"
 
 
-@dataclass(frozen=True)
-class Job:
-    """It holds paths, never images, so it is cheap to send to another machine."""
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    """What all of a batch's jobs share. Its `repr` is what could change their outputs."""
 
-    study: ArchivedStudy
-    out: Path
-    models: Models
+    archive: Path = field(repr=False)
+    out: Path = field(repr=False)
+    models: Models = field(repr=False)
     versions: dict[str, str]
-    """Of the program and the models, which the worker must have too."""
+    """Of the program and the models, which each worker must have too."""
     identity_only: bool = False
     dicom: bool = False
+    volumes: bool = False
     settings: LesionSettings = LesionSettings()
-    options: ReadOptions = ReadOptions()
-    mask: Path | None = None
+    key: Key | None = None
 
     @property
-    def folder(self) -> Path:
-        return self.out / "studies" / self.study.name
-
-    @property
-    def key(self) -> str:
-        """Changes with anything that could change the outputs."""
-        choices = (self.versions, self.identity_only, self.dicom, self.settings, self.options)
-        mask = digest_of(self.mask) if self.mask else ""
-        return fingerprint_of(self.study.signature, repr(choices), mask)
+    def key_id(self) -> str:
+        return self.key.id if self.key else ""
 
 
 class Entry(Record):
-    """A study's `batch.json`, which is written together with its outputs."""
+    """A job's `batch.json`, which is written together with its outputs."""
 
     format_version: Literal[1] = 1
-    key: str
-    status: Literal["done", "refused", "failed"]
+    key: str = ""
+    """The job's stamp."""
+    key_id: str = ""
+    """Of the key that pseudonymised it, if one did."""
+    status: Literal["done", "refused", "failed"] = "done"
     reason: str = ""
     files: tuple[str, ...] = ()
     result_digest: str = ""
     mask_digest: str = ""
     """With these two, a changed result or mask is known even in a folder that has no ledger."""
+    labels_digest: str = ""
+    """Of all the label maps, which a comparison starts from."""
     study: StudyInfo | None = None
     """These two stand here when only identity was checked, and there is no result.json."""
     identity: Identity | None = None
+
+
+Writer = Callable[[Path], Entry]
+"""Writes a job's outputs to an empty folder, and gives what else is to be kept."""
 
 
 @dataclass(frozen=True)
@@ -73,95 +77,105 @@ class Finished:
     set_aside: list[SetAsideWarning] = field(default_factory=list)
 
 
-def stored_entry(job: Job) -> Entry | None:
-    path = job.folder / _ENTRY
-    try:
-        return Entry.model_validate_json(path.read_bytes())
-    except (OSError, ValidationError):
-        check_format(path, stored_value(path, "format_version"), 1)
-        return None
+@dataclass(frozen=True, eq=False)
+class Job(ABC):
+    """It holds paths, never images, so it is cheap to send to another machine."""
 
+    KIND: ClassVar[str]
+    RESULT: ClassVar[str]
+    """The output that the tables are made from."""
 
-def current_entry(job: Job) -> Entry | None:
-    """The stored entry, unless the study must be redone. A failure may not repeat, so it is."""
-    entry = stored_entry(job)
-    if entry is None or entry.key != job.key or entry.status == "failed":
-        return None
-    # The tables are made from the result, so it must be the one that was measured.
-    if entry.files and digest_of(job.folder / RESULT) != entry.result_digest:
-        return None
-    return entry if all((job.folder / name).is_file() for name in entry.files) else None
+    plan: Plan
+
+    @property
+    @abstractmethod
+    def folder(self) -> Path: ...
+
+    @abstractmethod
+    def inputs(self) -> tuple[str, ...]:
+        """What could change its outputs, beside the plan."""
+
+    @abstractmethod
+    def work(self) -> Writer:
+        """How to write what it has worked out."""
+
+    @cached_property
+    def stamp(self) -> str:
+        stamp = fingerprint_of(repr(self.plan), *self.inputs())
+        # Without the key, a guess at the files' names could be checked against it.
+        return self.plan.key.code("job", stamp, len(stamp)) if self.plan.key else stamp
+
+    def stored_entry(self) -> Entry | None:
+        path = self.folder / ENTRY
+        try:
+            return Entry.model_validate_json(path.read_bytes())
+        except (OSError, ValidationError):
+            check_format(path, stored_value(path, "format_version"), 1)
+            return None
+
+    def current_entry(self) -> Entry | None:
+        """The stored entry, unless the job must be redone. A failure may not repeat, so it is."""
+        entry = self.stored_entry()
+        if entry is None or entry.key != self.stamp or entry.status == "failed":
+            return None
+        if entry.files and digest_of(self.folder / self.RESULT) != entry.result_digest:
+            return None
+        return entry if all((self.folder / name).is_file() for name in entry.files) else None
+
+    def unmeasured(self, status: Literal["refused", "failed"], reason: str) -> Finished:
+        """An entry with this reason, which takes the place of the job's earlier outputs."""
+        entry = Entry(status=status, reason=shown_name(reason))
+        # If they cannot be replaced, as when one is open, they stay due and are in no table.
+        with suppress(RefusalError):
+            return self.store(lambda: lambda _stage: entry)
+        return Finished(entry)
+
+    def store(self, work: Callable[[], Writer]) -> Finished:
+        stamp = self.stamp  # Before the work, during which an input may change.
+        write = work()
+        set_aside: list[SetAsideWarning] = []
+        with replace(self.destination(), notify=set_aside.append).staged() as stage:
+            entry = write(stage).model_copy(
+                update={
+                    "key": stamp,
+                    "key_id": self.plan.key_id,
+                    "files": tuple(sorted(path.name for path in stage.iterdir())),
+                    "result_digest": digest_of(stage / self.RESULT),
+                    "mask_digest": digest_of(stage / _MASK),
+                }
+            )
+            (stage / ENTRY).write_text(entry.model_dump_json(indent=2) + "\n", "utf-8")
+        return Finished(entry, set_aside)
+
+    def destination(self) -> Destination:
+        """The folder bears the study's name, so it is the job's own."""
+        earlier, folder = {}, self.folder
+        if entry := self.stored_entry():
+            digests = {self.RESULT: entry.result_digest, _MASK: entry.mask_digest}
+            earlier = {name: digests.get(name, "") for name in entry.files}
+        key_id = self.plan.key_id
+        return Destination(folder, self.KIND, folder.name, lambda: True, earlier, key_id=key_id)
 
 
 def run_job(job: Job) -> Finished:
-    """The study's entry, with whatever is wrong with it. Only the batch's own faults raise."""
-    if job.models.versions != job.versions or not job.study.files.root.is_dir():
+    """The job's entry, with whatever is wrong with its study. Only the batch's own faults raise."""
+    plan = job.plan
+    if plan.models.versions != plan.versions or not plan.archive.exists():
         raise RefusalError(
             "A worker has other versions of Photopeak or its models, or cannot see the archive.",
             "Give every machine the same installation, and the same paths.",
             "conflict",
         )
-    _destination(job).check()
+    job.destination().check()
     try:
-        return _work_on(job)
+        return job.store(job.work)
     except RefusalError as refusal:
         # A full disk or a denied file is the machine's fault, and is worth another try.
         can_pass = refusal.code in ("unavailable", "occupied")
         can_pass |= bool(getattr(refusal.__context__, "errno", None))
-        reason = f"{refusal.cause} {refusal.remedy_naming(column_for)}"
-        return unmeasured(job, "failed" if can_pass else "refused", reason)
+        told = own_refusal(refusal) if plan.key else refusal
+        reason = f"{told.cause} {told.remedy_naming(column_for)}"
+        return job.unmeasured("failed" if can_pass else "refused", reason)
     except Exception as error:
-        return unmeasured(job, "failed", f"{type(error).__name__}: {error}")
-
-
-def unmeasured(job: Job, status: Literal["refused", "failed"], reason: str) -> Finished:
-    """An entry with this reason, which takes the place of the study's earlier outputs."""
-    entry = Entry(key=job.key, status=status, reason=shown_name(reason))
-    # If they cannot be replaced, as when one is open, they stay due and are in no table.
-    with suppress(RefusalError):
-        return _store(job, lambda _stage: entry)
-    return Finished(entry)
-
-
-def _work_on(job: Job) -> Finished:
-    from photopeak.pipeline import Request, analyse, check_scan
-    from photopeak.reporting import write_outputs
-
-    if job.identity_only:
-        info, identity = check_scan(job.study.files, job.options, job.models)
-        entry = Entry(key=job.key, status="done", study=info, identity=identity)
-        return _store(job, lambda _stage: entry)
-    key = job.key
-    request = Request(
-        source=job.study.files, options=job.options, settings=job.settings, mask=job.mask
-    )
-    analysis = analyse(request, job.models)
-
-    def fill(stage: Path) -> Entry:
-        write_outputs(analysis, stage, dicom=job.dicom)
-        return Entry(
-            key=key,
-            status="done",
-            files=tuple(sorted(path.name for path in stage.iterdir())),
-            result_digest=digest_of(stage / RESULT),
-            mask_digest=digest_of(stage / _MASK),
-        )
-
-    return _store(job, fill)
-
-
-def _store(job: Job, fill: Callable[[Path], Entry]) -> Finished:
-    set_aside: list[SetAsideWarning] = []
-    with replace(_destination(job), notify=set_aside.append).staged() as stage:
-        entry = fill(stage)
-        (stage / _ENTRY).write_text(entry.model_dump_json(indent=2) + "\n", "utf-8")
-    return Finished(entry, set_aside)
-
-
-def _destination(job: Job) -> Destination:
-    """The folder bears the study's name, so it is the study's own."""
-    earlier = {}
-    if entry := stored_entry(job):
-        digests = {RESULT: entry.result_digest, _MASK: entry.mask_digest}
-        earlier = {name: digests.get(name, "") for name in entry.files}
-    return Destination(job.folder, "batch study", job.study.name, lambda: True, earlier)
+        details = "the details are withheld." if plan.key else error
+        return job.unmeasured("failed", f"{type(error).__name__}: {details}")

@@ -27,19 +27,21 @@ class Pool(Protocol):
 
 
 @contextmanager
-def open_pool(scheduler: str | None, workers: int | None) -> Iterator[Pool]:
+def open_pool(scheduler: str | None, workers: int | None, extra_bytes: int = 0) -> Iterator[Pool]:
+    """`extra_bytes` is the memory that a worker needs beyond the usual."""
     with ExitStack() as stack:
-        yield _Cluster(scheduler, stack) if scheduler else _Processes(workers, stack)
+        yield _Cluster(scheduler, stack) if scheduler else _Processes(workers, extra_bytes, stack)
 
 
 class _Processes:
     """Each has one task at a time, so that a crash is known to be that task's."""
 
-    def __init__(self, workers: int | None, stack: ExitStack) -> None:
+    def __init__(self, workers: int | None, extra_bytes: int, stack: ExitStack) -> None:
         import loky
         import psutil
 
-        cores, room = loky.cpu_count(), psutil.virtual_memory().available // _BYTES_A_WORKER
+        cores = loky.cpu_count()
+        room = psutil.virtual_memory().available // (_BYTES_A_WORKER + extra_bytes)
         count = workers or max(min(cores, room), 1)
         self._waiting = ThreadPoolExecutor(count)
         stack.callback(self._waiting.shutdown, cancel_futures=True)

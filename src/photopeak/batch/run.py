@@ -2,25 +2,28 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from photopeak.batch.given import StudyNames, find_masks, read_overrides
-from photopeak.batch.jobs import RESULT, Entry, Job, current_entry, run_job, unmeasured
+from photopeak.batch.finding import studies_in
+from photopeak.batch.given import Override, StudyNames, find_masks, read_overrides
+from photopeak.batch.jobs import ENTRY, Entry, Job, Plan, run_job
+from photopeak.batch.pairs import pairs_of
 from photopeak.batch.pools import Pool, open_pool
+from photopeak.batch.studies import STUDIES, StudyJob
 from photopeak.batch.summary import SUMMARY_FILES, write_summary
 from photopeak.errors import RefusalError
-from photopeak.files import Destination, alone_in
+from photopeak.files import Destination, alone_in, check_same_key, stored_value
 from photopeak.findings import LesionSettings
-from photopeak.imaging import ArchivedStudy, ReadOptions, find_studies
 from photopeak.models import open_models
+from photopeak.pseudonyms import read_key
 from photopeak.quantify import Delineation
 from photopeak.workers import WorkerDiedError
 
-_Task = TypeVar("_Task")
-_Answer = TypeVar("_Answer")
+_Job = TypeVar("_Job", bound=Job)
+Progress = Callable[[int, int], None]
 _DIED = "The process that worked on it ended abruptly, perhaps for want of memory."
 
 
@@ -30,7 +33,10 @@ class BatchCounts:
     refused: int
     failed: int
     unchanged: int
-    """Of those, how many an earlier run had finished."""
+    """Of those studies, how many an earlier run had finished."""
+    pairs: int
+    """Of a patient's consecutive studies."""
+    compared: int
 
 
 def analyze_archive(
@@ -40,82 +46,113 @@ def analyze_archive(
     identity_only: bool = False,
     overrides: str | Path | None = None,
     masks: str | Path | None = None,
+    label: str | Sequence[str] = (),
     models: str | Path | None = None,
     delineation: str = Delineation.NETWORK,
     min_volume_ml: float = LesionSettings.min_volume_ml,
+    smooth_mm: float = 0.0,
     dicom: bool = False,
+    volumes: bool = False,
+    pseudonymise: str | Path | None = None,
     scheduler: str | None = None,
     workers: int | None = None,
-    progress: Callable[[int, int], None] = lambda _finished, _total: None,
+    progress: Progress = lambda _finished, _total: None,
+    pair_progress: Progress = lambda _finished, _total: None,
 ) -> BatchCounts:
     """The counts of the studies under `archive`, whose tables and outputs it writes to `out`.
 
     It resumes, and redoes only what changed.
     """
-    settings = LesionSettings(delineation, min_volume_ml)  # type: ignore[arg-type]
-    if identity_only and (masks or dicom):
-        raise RefusalError(
-            "The identity check has no masks or DICOM results.",
-            "Leave {field} out.",
-            "conflict",
-            "masks" if masks else "dicom",
-        )
-    out, site_models = Path(out).absolute(), open_models(models or None)
-    versions = site_models.versions
-    inputs = [Path(overrides)] if overrides else []
-    summary = Destination(out, "batch", is_own=(out / "studies").is_dir, inputs=inputs)
+    settings = LesionSettings(delineation, min_volume_ml, smooth_mm=smooth_mm)  # type: ignore[arg-type]
+    of_lesions = {"masks": masks, "dicom": dicom, "volumes": volumes, "smooth_mm": smooth_mm}
+    if identity_only and (unused := [name for name, value in of_lesions.items() if value]):
+        cause = "The identity check measures no lesion, and writes no images."
+        raise RefusalError(cause, "Leave {field} out.", "conflict", unused[0])
+    if label and not masks:
+        cause = "There are no masks to take structures from."
+        raise RefusalError(cause, "Give {field} too.", "missing", "masks")
+    site_models = open_models(models or None)
+    plan = Plan(
+        archive=Path(archive).absolute(),
+        out=Path(out).absolute(),
+        models=site_models,
+        versions=site_models.versions,
+        identity_only=identity_only,
+        dicom=dicom,
+        volumes=volumes,
+        settings=settings,
+        key=None if pseudonymise is None else read_key(pseudonymise, out),
+    )
+    summary = Destination(
+        plan.out,
+        "batch",
+        is_own=(plan.out / STUDIES).is_dir,
+        inputs=[Path(overrides)] if overrides else [],
+        key_id=plan.key_id,
+    )
     summary.check(*SUMMARY_FILES)
+    extra_bytes = 0 if identity_only else site_models.extra_bytes
     # A second batch waits here, and then finds the work done.
-    with alone_in(out / "studies"), open_pool(scheduler, workers) as pool:
-        if identity_only and any(out.glob(f"studies/*/{RESULT}")):
-            cause = f"{out} holds a full batch, which has the identity check too."
-            raise RefusalError(cause, "Choose another {field}.", "occupied", "out")
-        studies = _studies_in(Path(archive), pool)
-        names = StudyNames(studies)
-        options = read_overrides(Path(overrides), names) if overrides else {}
-        mask_of = find_masks(Path(masks).absolute(), names, out) if masks else {}
-        jobs = [
-            Job(
-                study=study,
-                out=out,
-                versions=versions,
-                identity_only=identity_only,
-                dicom=dicom,
-                settings=settings,
-                options=options.get(study.name, ReadOptions()),
-                models=site_models,
-                mask=mask_of.get(study.name),
-            )
-            for study in studies
-        ]
-        entries = {job.study.name: entry for job in jobs if (entry := current_entry(job))}
-        unchanged = len(entries)
-        progress(unchanged, len(jobs))
-        for name, entry in _run([job for job in jobs if job.study.name not in entries], pool):
-            entries[name] = entry
-            progress(len(entries), len(jobs))
+    with alone_in(plan.out / STUDIES), open_pool(scheduler, workers, extra_bytes) as pool:
+        _check_earlier_studies(plan)
+        labels = (label,) if isinstance(label, str) else tuple(map(str, label))
+        studies, unchanged = _finish(_jobs(plan, pool, overrides, masks, labels), pool, progress)
+        pairs, _ = _finish(list(pairs_of(studies)), pool, pair_progress)
         with summary.staged() as stage:
-            write_summary([(job, entries[job.study.name]) for job in jobs], stage)
-    counts = Counter(entry.status for entry in entries.values())
-    return BatchCounts(counts["done"], counts["refused"], counts["failed"], unchanged)
+            write_summary(studies.items(), pairs.items(), stage)
+    counts = Counter(entry.status for entry in studies.values())
+    compared = sum(entry.status == "done" for entry in pairs.values())
+    return BatchCounts(
+        counts["done"], counts["refused"], counts["failed"], unchanged, len(pairs), compared
+    )
 
 
-def _studies_in(archive: Path, pool: Pool) -> list[ArchivedStudy]:
-    def shared_out(work: Callable[[_Task], _Answer], tasks: Iterable[_Task]) -> Iterator[_Answer]:
-        for task, answer in pool.run(work, tasks):
-            yield work(task) if isinstance(answer, WorkerDiedError) else answer
-
-    studies = find_studies(archive.absolute(), shared_out)
-    if not studies:
-        cause = f"There is no PET or CT under {archive}."
-        raise RefusalError(cause, "Give a folder of DICOM.", "missing", "archive")
-    return studies
+def _check_earlier_studies(plan: Plan) -> None:
+    """Their own entries tell, since a batch that was stopped has written no tables."""
+    entries = plan.out.glob(f"{STUDIES}/*/{ENTRY}")
+    keys = {str(stored_value(one, "key_id") or "") for one in entries if stored_value(one, "key")}
+    check_same_key(plan.out, keys, plan.key_id)
+    if plan.identity_only and any(plan.out.glob(f"{STUDIES}/*/{StudyJob.RESULT}")):
+        cause = f"{plan.out} holds a full batch, which has the identity check too."
+        raise RefusalError(cause, "Choose another {field}.", "occupied", "out")
 
 
-def _run(jobs: list[Job], pool: Pool) -> Iterator[tuple[str, Entry]]:
-    for job, answer in pool.run(run_job, jobs):
+def _jobs(
+    plan: Plan,
+    pool: Pool,
+    overrides: str | Path | None,
+    masks: str | Path | None,
+    labels: tuple[str, ...],
+) -> list[StudyJob]:
+    found = studies_in(plan.archive, pool, plan.out)
+    given = {study.name: Override(study) for study in found}
+    if overrides:
+        given |= read_overrides(Path(overrides), StudyNames(found, plan.key))
+    mask_of = {}
+    if masks:
+        names = StudyNames([one.study for one in given.values()], plan.key)
+        mask_of = find_masks(Path(masks).absolute(), names, plan.out)
+    jobs = [
+        StudyJob(plan, one.study, one.options, mask_of.get(name), labels * (name in mask_of))
+        for name, one in given.items()
+    ]
+    # The order of the true dates or folders would tell of them.
+    if plan.key:
+        jobs.sort(key=lambda job: (job.info.date, job.info.time, job.folder))
+    return jobs
+
+
+def _finish(jobs: list[_Job], pool: Pool, progress: Progress) -> tuple[dict[_Job, Entry], int]:
+    """Each job's entry, in their order, and how many of them an earlier run had left."""
+    entries = {job: entry for job in jobs if (entry := job.current_entry())}
+    unchanged = len(entries)
+    if jobs:
+        progress(unchanged, len(jobs))
+    for job, answer in pool.run(run_job, [job for job in jobs if job not in entries]):
         if isinstance(answer, WorkerDiedError):
-            answer = unmeasured(job, "failed", _DIED)
+            answer = job.unmeasured("failed", _DIED)
         for warning in answer.set_aside:
             warnings.warn(warning, stacklevel=3)
-        yield job.study.name, answer.entry
+        entries[job] = answer.entry
+        progress(len(entries), len(jobs))
+    return {job: entries[job] for job in jobs}, unchanged

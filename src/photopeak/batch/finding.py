@@ -1,0 +1,161 @@
+"""The studies of an archive, in DICOM or NIfTI."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+from unicodedata import normalize
+
+from photopeak.batch.pools import Pool
+from photopeak.errors import RefusalError, shown_name
+from photopeak.files import stored_value
+from photopeak.imaging import (
+    ArchivedStudy,
+    Listed,
+    NiftiPair,
+    StudyInfo,
+    find_studies,
+    fingerprint_of,
+    is_nifti,
+    iso_date,
+    nifti_files,
+    nifti_stem,
+)
+from photopeak.pseudonyms import Key, pseudonymised_info
+from photopeak.workers import WorkerDiedError
+
+_Answer = TypeVar("_Answer")
+_PETS, _CTS = ("suv", "pet", "pt", "0001"), ("ct", "ctres", "0000")
+"""In order of preference. The numbers are autoPET's channels in nnU-Net's layout."""
+_ROLE_IN = (
+    re.compile(r"(?i)(?P<a>.*?)(?:^|/|[-_. ]+)(?P<role>suv|pe?t|ct|ctres|000[01])(?P<b>)"),
+    re.compile(r"(?i)(?P<a>.*/|)(?P<role>suv|pe?t|ct|ctres)(?:/|[-_. ]+)(?P<b>[^/]+)"),
+)
+"""As CASE/suv or CASE_suv; and as suv_CASE or suv/CASE."""
+_MASK_WORD = r"(seg|segmentation|mask|label|lesion|organ|gtv)s?(tr|ts)?"
+_MASK_CASE = re.compile(rf"(?i)(.*[^a-z])?{_MASK_WORD}|(.*/)?{_MASK_WORD}/[^/]*")
+"""As in CASE_mask_pet, or labelsTr/CASE_0001."""
+_VISITS = (
+    re.compile(r"(?:.*/)?(?P<who>[^/]+)[/_](?P<y>\d{4})-(?P<m>\d\d)-(?P<d>\d\d)(?!\d)[^/]*"),
+    re.compile(r"(?:.*/)?(?P<who>[^/]+)[/_](?P<m>\d\d)-(?P<d>\d\d)-(?P<y>\d{4})-\w+-[^/]*"),
+)
+"""A patient and then a date: as ISO writes it, or as TCIA and autoPET do."""
+
+
+@dataclass(frozen=True)
+class FoundStudy:
+    name: str
+    """Unique, and safe as a folder's name."""
+    info: StudyInfo
+    """Its patient, UID, date and time, as far as they are known before it is read."""
+    source: Listed | NiftiPair
+    place: str
+    """Where it is in the archive."""
+    signature: str
+    """Changes when a file is added, removed or rewritten."""
+
+    def name_under(self, key: Key | None) -> str:
+        return key.uid(self.name) if key else self.name
+
+    def info_under(self, key: Key | None) -> StudyInfo:
+        return pseudonymised_info(self.info, key) if key else self.info
+
+
+def studies_in(archive: Path, pool: Pool, out: Path | None = None) -> list[FoundStudy]:
+    """The DICOM studies, oldest first, and then those in NIfTI that are not outputs in `out`."""
+    volumes: list[Path] = []
+
+    def others(paths: list[Path]) -> list[Path]:
+        volumes.extend(niftis := list(filter(is_nifti, paths)))
+        return [path for path in paths if path not in niftis]
+
+    def shared_out(
+        work: Callable[[list[Path]], _Answer], tasks: Iterable[list[Path]]
+    ) -> Iterator[_Answer]:
+        for task, answer in pool.run(work, map(others, tasks)):
+            yield work(task) if isinstance(answer, WorkerDiedError) else answer
+
+    archive = archive.absolute()
+    scans = find_studies(archive, shared_out)
+    root = archive if archive.is_dir() else archive.parent
+    studies = [*map(_of_dicom, scans), *_nifti_studies(root, nifti_files(volumes), scans, out)]
+    if not studies:
+        raise RefusalError(
+            f"There is no PET or CT under {archive}.",
+            "Give a folder of DICOM, or of NIfTI named as CASE/suv.nii.gz and CASE/ct.nii.gz.",
+            "missing",
+            "archive",
+        )
+    return studies
+
+
+def _of_dicom(study: ArchivedStudy) -> FoundStudy:
+    info = StudyInfo(
+        fingerprint=study.name,
+        patient_id=study.patient_id,
+        study_uid=study.uid,
+        date=iso_date(study.date),
+        time=study.time,
+    )
+    return FoundStudy(study.name, info, study.files, study.files.place, study.signature)
+
+
+def _nifti_studies(
+    root: Path, paths: Sequence[Path], scans: Sequence[ArchivedStudy], out: Path | None
+) -> list[FoundStudy]:
+    cases: dict[str, dict[str, Path]] = defaultdict(dict)
+    for path in paths:
+        folder, stem = path.parent.relative_to(root), nifti_stem(path)
+        if named := _first_match(_ROLE_IN, (folder / stem).as_posix()):
+            case = named["a"] + named["b"] or "."
+            if Path(case) == folder or not _MASK_CASE.fullmatch(case):
+                cases[case][named["role"].lower()] = path
+
+    # Volumes that were made from a study, and lie with it, are no second study.
+    places = {Path(one.files.place) for one in scans if one.uid}
+    with_dicom = {above for place in places for above in (place, *place.parents)}
+    studies, outputs = [], []
+    for case, files in cases.items():
+        folder = next(iter(files.values())).parent
+        home = folder.relative_to(root)
+        is_spare = home != Path(case) and home.as_posix() in cases
+        if is_spare or home in places or Path(case) in with_dicom:
+            continue
+        if not stored_value(folder / "result.json", "study", "fingerprint"):
+            studies.append(_of_nifti(root, case, files))
+        elif not (out and folder.resolve().is_relative_to(out.resolve())):
+            outputs.append(_of_nifti(root, case, files))
+    return studies if studies or scans else outputs
+
+
+def _of_nifti(root: Path, case: str, files: dict[str, Path]) -> FoundStudy:
+    pet, ct = (next((files[one] for one in roles if one in files), None) for roles in (_PETS, _CTS))
+    whose = normalize("NFC", shown_name(root.name if case == "." else case))
+    readable = re.sub(r"[^0-9A-Za-z]+", "-", whose)[:40].strip("-")
+    name = f"{readable or 'study'}-{fingerprint_of(whose)[:8]}"
+    visit = _first_match(_VISITS, whose)
+    info = StudyInfo(
+        fingerprint=name,
+        study_uid=name,
+        patient_id=visit["who"] if visit else whose,
+        date="-".join(visit.group("y", "m", "d")) if visit else "",
+    )
+    # A CT alone gets a row too, which says that its PET is missing.
+    pair = NiftiPair(pet or root / case / "suv.nii.gz", ct)
+    return FoundStudy(name, info, pair, case, fingerprint_of(*map(_version, (pet, ct))))
+
+
+def _first_match(patterns: Iterable[re.Pattern[str]], text: str) -> re.Match[str] | None:
+    return next(filter(None, (pattern.fullmatch(text) for pattern in patterns)), None)
+
+
+def _version(path: Path | None) -> str:
+    with suppress(OSError):
+        if path:
+            status = os.stat(path.with_suffix(".img") if path.suffix == ".hdr" else path)
+            return f"{path.name} {status.st_size} {status.st_mtime_ns}"
+    return ""

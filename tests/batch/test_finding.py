@@ -1,0 +1,66 @@
+import json
+
+import pytest
+
+from photopeak.batch.finding import studies_in
+from photopeak.batch.given import StudyNames, read_overrides
+from tests.batch.conftest import HERE
+from tests.support import phantom_images, save
+
+
+def archive_of(root, names):
+    for name in names.split():
+        (path := root / name).parent.mkdir(parents=True, exist_ok=True)
+        path.touch()
+    return root
+
+
+def found(root, out=None):
+    return {
+        one.place: " ".join(p.relative_to(root).as_posix() for p in vars(one.source).values() if p)
+        for one in studies_in(root, HERE, out)
+        if hasattr(one.source, "pet")
+    }
+
+
+@pytest.mark.parametrize(
+    ("case", "pair", "others"),
+    [
+        (".", "suv.nii.gz ct.nii.gz", "lesions.nii.gz old_suv.nii.gz ._suv.nii.gz"),
+        ("p/1", "p/1/SUV.nii.gz p/1/CT.nii.gz", "p/1/PET.nii.gz p/1/CTres.nii.gz p/1/SEG.nii.gz"),
+        ("0001", "0001/pet.nii 0001/ct.nii", "0001/notes.nii"),
+        ("lesions", "lesions/suv.nii lesions/ct.nii", ""),
+        ("a/x_0001", "a/x_0001_0001.nii.gz a/x_0001_0000.nii.gz", "labelsTr/x_0001.nii.gz"),
+        ("CHUM-001", "CHUM-001__PT.nii.gz CHUM-001__CT.nii.gz", "CHUM-001_mask_PT.nii.gz"),
+        ("7", "PET_7.nii.gz CT_7.nii.gz", "PET_mask.nii.gz"),
+        ("x/P1", "x/pet/P1.nii.gz x/ct/P1.nii.gz", "x/masks/P1.nii.gz"),
+        ("alone", "alone/suv.nii.gz", ""),
+    ],
+)
+def test_nifti_studies_in_the_usual_layouts(tmp_path, case, pair, others):
+    assert found(archive_of(tmp_path, f"{pair} {others}")) == {case: pair}
+
+
+def test_volumes_made_from_a_study_are_no_second_study(tmp_path):
+    archive_of(tmp_path, "a/suv.nii b/suv.nii old/x/suv.nii out/studies/y/suv.nii")
+    save(tmp_path / "a" / "dicom", *phantom_images())
+    for folder in ("old/x", "out/studies/y"):
+        (tmp_path / folder / "result.json").write_text(json.dumps({"study": {"fingerprint": "f"}}))
+    assert list(found(tmp_path, tmp_path / "out")) == ["b"]
+    assert list(found(tmp_path / "old", tmp_path / "out")) == ["x"]
+
+
+def test_a_nifti_study_has_a_patient_and_a_date_only_where_its_path_or_the_table_says(tmp_path):
+    autopet = "PETCT_0011f3deaf/03-23-2003-NA-PET-CT-10445"
+    cases = [autopet, "imagesTr/fdg_01_04-05-2006-NA-PET-1", "P1/2021-02-03", "site/b", "site/c"]
+    archive = archive_of(tmp_path / "archive", " ".join(f"{case}/suv.nii" for case in cases))
+    studies = studies_in(archive, HERE)
+    (tmp_path / "o.csv").write_text("study,patient,date\nc,P1,2022-01-31")
+    (given,) = read_overrides(tmp_path / "o.csv", StudyNames(studies)).values()
+    assert {one.place: (one.info.patient_id, one.info.date) for one in [*studies, given.study]} == {
+        cases[0]: ("PETCT_0011f3deaf", "2003-03-23"),
+        cases[1]: ("fdg_01", "2006-04-05"),
+        cases[2]: ("P1", "2021-02-03"),
+        cases[3]: ("site/b", ""),
+        cases[4]: ("P1", "2022-01-31"),
+    }
