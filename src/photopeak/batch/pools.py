@@ -43,16 +43,21 @@ class _Processes:
         cores = loky.cpu_count()
         room = psutil.virtual_memory().available // (_BYTES_A_WORKER + extra_bytes)
         count = workers or max(min(cores, room), 1)
+        self._cores, self._count = cores, count
         self._waiting = ThreadPoolExecutor(count)
         stack.callback(self._waiting.shutdown, cancel_futures=True)
         self._idle: LifoQueue[Worker] = LifoQueue()
         for _ in range(count):
-            self._idle.put(stack.enter_context(Worker(threads=max(cores // count, 1))))
+            self._idle.put(stack.enter_context(Worker()))
 
     def run(
         self, work: Callable[[_Task], _Answer], tasks: Iterable[_Task]
     ) -> Iterator[tuple[_Task, _Answer | WorkerDiedError]]:
-        sent = {self._waiting.submit(self._answer, partial(work, task)): task for task in tasks}
+        tasks = list(tasks)
+        # With fewer tasks than workers, their networks take the cores that would be idle.
+        threads = max(self._cores // min(self._count, len(tasks) or 1), 1)
+        job = partial(_on_threads, threads, work)
+        sent = {self._waiting.submit(self._answer, partial(job, task)): task for task in tasks}
         for future in as_completed(sent):
             yield sent.pop(future), future.result()
 
@@ -64,6 +69,12 @@ class _Processes:
             return death
         finally:
             self._idle.put(worker)
+
+
+def _on_threads(threads: int, work: Callable[[_Task], _Answer], task: _Task) -> _Answer:
+    """A network keeps the count that it was first loaded with."""
+    os.environ["OMP_NUM_THREADS"] = str(threads)
+    return work(task)
 
 
 def _wait_for_file(path: str) -> None:

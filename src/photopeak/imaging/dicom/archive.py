@@ -28,6 +28,8 @@ _TAGS = [
 _LAST_TAG = max(_TAGS)
 _FILES_A_TASK = 400
 _START_BYTES = 16_384
+_PIXEL_DATA = b"\xe0\x7f\x10\0"
+"""Its tag. Pixels can look like an identifier."""
 # PatientID, and the study's and the series' UIDs, with their values.
 _IDENTIFIER = re.compile(rb"(?:\x10\0\x20|\x20\0[\x0d\x0e])\0.{4}[^\0]{0,64}", re.DOTALL)
 _PLAIN_UID = re.compile(r"[0-9][0-9.]{0,62}[0-9]")
@@ -193,7 +195,7 @@ class _Survey:
         """None for anything but a PET or CT image."""
         with file.open() as stream:
             # Parsing takes ten times as long as seeing that a file has the UIDs of an earlier one.
-            start = stream.read(_START_BYTES)
+            start = stream.read(_START_BYTES).partition(_PIXEL_DATA)[0]
             if start.startswith(b"PK") and is_zip_name(file.name):
                 raise file.damaged("it is inside another zip")
             uids = tuple(_IDENTIFIER.findall(start))
@@ -201,7 +203,7 @@ class _Survey:
                 return self._known[uids]
             stream.seek(0)
             labels = _parsed_labels(file, stream) if is_dicom(file, stream) else None
-            if labels and len(uids) > 1 and stream.tell() < _START_BYTES:
+            if labels and len(uids) > 1 and stream.tell() < len(start):
                 self._known[uids] = labels
             return labels
 
