@@ -50,6 +50,13 @@ def test_volumes_made_from_a_study_are_no_second_study(tmp_path):
     assert list(found(tmp_path / "old", tmp_path / "out")) == ["x"]
 
 
+def test_a_name_may_be_as_a_spreadsheet_left_it_unless_another_study_has_that_name(tmp_path):
+    archive_of(tmp_path, "0042/suv.nii 007/suv.nii 7/suv.nii Müller/suv.nii")
+    names = StudyNames(studies_in(tmp_path, HERE))
+    typed = {"42": "0042", "42.0": "0042", "7": "7", "007": "007", "mu\u0308ller\xa0": "Müller"}
+    assert {name: one.place for name in typed for one in names[name]} == typed
+
+
 def test_a_nifti_study_has_a_patient_and_a_date_only_where_its_path_or_the_table_says(tmp_path):
     autopet = "PETCT_0011f3deaf/03-23-2003-NA-PET-CT-10445"
     cases = [autopet, "imagesTr/fdg_01_04-05-2006-NA-PET-1", "P1/2021-02-03", "site/b", "site/c"]

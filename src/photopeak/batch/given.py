@@ -54,17 +54,29 @@ class StudyNames:
     def __init__(self, studies: Sequence[FoundStudy], key: Key | None = None) -> None:
         self.key = key
         self._named: dict[str, list[FoundStudy]] = defaultdict(list)
+        self._loosely_named: dict[str, list[FoundStudy]] = defaultdict(list)
         for study in studies:
             names = {study.name, study.name_under(key), study.place}
             for info in (study.info, study.info_under(key)):
                 names |= {info.study_uid, info.patient_id}
             if isinstance(study.source, NiftiPair):
                 names.add(study.place.rpartition("/")[2])
-            for name in {normalize("NFC", name) for name in names} - {""}:
+            for name in set(map(_plain, names)) - {""}:
                 self._named[name].append(study)
+            for name in set(map(_loose, names)) - {""}:
+                self._loosely_named[name].append(study)
 
     def __getitem__(self, name: str) -> list[FoundStudy]:
-        return self._named.get(normalize("NFC", name).replace("\\", "/").rstrip("/"), [])
+        return self._named.get(_plain(name)) or self._loosely_named.get(_loose(name), [])
+
+
+def _plain(name: str) -> str:
+    return " ".join(normalize("NFKC", name).split()).replace("\\", "/").rstrip("/")
+
+
+def _loose(name: str) -> str:
+    """In any case, and as a spreadsheet leaves a number: 0042 as 42 or 42.0."""
+    return re.sub(r"^0*(\d+)([.,]0+)?$", r"\1", _plain(name).casefold())
 
 
 @dataclass(frozen=True)
@@ -128,16 +140,16 @@ def _options_of(row: Row) -> ReadOptions:
 
 
 def _study_of(row: Row, names: StudyNames) -> FoundStudy:
-    day, patient = row.parsed("date", row.table.parse_date), normalize("NFC", row["patient"])
+    day, patient = row.parsed("date", row.table.parse_date), _plain(row["patient"])
+    if not (row["study"] or patient):
+        advice = "Fill in its 'study' or its 'patient', or delete the row."
+        raise row.refusal("it names no study or patient", advice, "missing")
     candidates = names[row["study"] or patient]
     fitting = [
         study
         for study in candidates
-        if any(
-            patient in ("", normalize("NFC", info.patient_id))
-            and (not day or info.date == str(day))
-            for info in (study.info, study.info_under(names.key))
-        )
+        if (not patient or study in names[patient])
+        and (not day or str(day) in (study.info.date, study.info_under(names.key).date))
     ]
     if row["study"] and not fitting and [type(one.source) for one in candidates] == [NiftiPair]:
         info = candidates[0].info
