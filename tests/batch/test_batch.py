@@ -4,6 +4,7 @@ import shutil
 
 import numpy as np
 import pytest
+import SimpleITK as sitk  # noqa: N813
 
 import photopeak
 from photopeak.batch.finding import studies_in
@@ -11,10 +12,14 @@ from photopeak.batch.given import StudyNames, read_overrides
 from photopeak.batch.jobs import Plan, run_job
 from photopeak.batch.pools import WorkerDiedError, open_pool
 from photopeak.batch.studies import StudyJob
+from photopeak.imaging import find_annotations
 from photopeak.imaging.nifti import read_nifti, write_nifti
 from photopeak.models.store import open_models
+from photopeak.simulation import PLANTED
 from tests.batch.conftest import FORMULA, HERE, studies, table
-from tests.support import run
+from tests.support import phantom, run
+
+pytestmark = pytest.mark.usefixtures("in_process")
 
 
 def test_every_study_has_a_row_that_agrees_with_analyze(first_batch):
@@ -166,3 +171,64 @@ def test_a_task_that_kills_its_process_costs_no_other_task():
         answers = dict(pool.run(eval, sources))
     assert isinstance(answers.pop(sources[1]), WorkerDiedError)
     assert sorted(answers.values()) == [2, 4, 6]
+
+
+def test_the_table_tells_a_scans_quality_and_the_whole_bodys_burden(first_batch):
+    out = first_batch / "out"
+    row = studies(out)["A"]
+    own = [
+        [one for one in table(out / name) if one["patient_id"] == "A"]
+        for name in ("lesions.csv", "review_foci.csv")
+    ]
+    assert [row[name] for name in ("dose_mbq", "voxel_x_mm", "smooth_mm")] == [
+        "280.0",
+        "5.0",
+        "0.0",
+    ]
+    assert float(row["suv_max"]) == max(float(one["suv_max"]) for one in own[0])
+    whole_ml = sum(float(one["volume_ml"]) for one in own[0] + own[1])
+    assert float(row["whole_body_volume_ml"]) == pytest.approx(whole_ml, abs=0.01)
+    planted_mm = np.linalg.norm(np.subtract(*(one.centre_lps_mm for one in PLANTED)))
+    assert float(row["dmax_mm"]) == pytest.approx(planted_mm, abs=5)
+    noise = 100 * float(row["liver_suv_sd"]) / float(row["liver_suv_mean"])
+    assert float(row["liver_noise_percent"]) == pytest.approx(noise, rel=0.02)
+
+
+def test_nifti_studies_with_masks_of_any_format_and_no_ct(tmp_path):
+    """The archive is its own folder of masks, as autoPET's is."""
+    pet, archive = phantom()[0], tmp_path / "archive"
+    drawn = np.zeros(pet.grid.shape, np.uint8)
+    drawn[2:5, 3:7, 4:9] = 7
+    for case in ("P1", "psma_2", "no mask"):
+        (archive / case).mkdir(parents=True)
+        write_nifti(
+            pet.with_array(np.where(drawn, 8, 1).astype("f4")), archive / case / "SUV.nii.gz"
+        )
+    write_nifti(pet.with_array(drawn), archive / "P1" / "SEG.nii.gz")
+    sitk.WriteImage(sitk.ReadImage(archive / "P1" / "SEG.nii.gz"), archive / "psma_2_mask.mhd")
+    assert (
+        photopeak.analyze_archive(archive, archive / "out", masks=archive, volumes=True).done == 2
+    )
+    rows = studies(archive / "out")
+    for row in (rows["P1"], rows["psma_2"]):  # 60 voxels of 0.08 mL, at SUV 8.
+        assert (row["total_volume_ml"], row["total_tlg_g"]) == ("4.8", "38.4")
+        assert (row["total_tlg_g_lung"], row["review_foci"], row["whole_body_tlg_g"]) == (
+            "",
+            "",
+            "",
+        )
+        assert (archive / "out" / row["outputs"] / "suv.nii.gz").exists()
+    assert (rows["psma_2"]["tracer"], "no CT" in rows["no mask"]["reason"]) == ("PSMA", True)
+    (archive / "psma_2_mask.raw").write_bytes(np.roll(drawn, 1, 0).tobytes())
+    counts = photopeak.analyze_archive(archive, archive / "out", masks=archive, volumes=True)
+    assert (counts.done, counts.refused, counts.unchanged) == (2, 1, 2)
+
+
+def test_a_dicom_mask_finds_its_study_by_its_header(data, tmp_path):
+    archive = data / "whole-body-pet"
+    photopeak.analyze_archive(archive, tmp_path, masks=archive, smooth_mm=6)
+    (row,) = table(tmp_path / "studies.csv")
+    (mask,) = (one.path for one in find_annotations(archive, ()))
+    alone = photopeak.measure(archive, mask, smooth_mm=6)
+    assert float(row["total_tlg_g"]) == pytest.approx(alone.totals.tlg_g, abs=1e-3)
+    assert (row["smooth_mm"], alone.totals.tlg_g > 0) == ("6.0", True)

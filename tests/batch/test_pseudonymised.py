@@ -7,6 +7,7 @@ import shutil
 from dataclasses import fields
 from datetime import date, datetime
 
+import nrrd
 import numpy as np
 import pytest
 from pydicom import DataElement, dcmread
@@ -86,8 +87,7 @@ def root(scan, tmp_path_factory):
     for image in first[1]:
         image.PatientName = f"Sancho{NAME}^Panza"
     save(folders[0], first[0], first[1][:3] + first[1][4:])
-    (folders[0] / f"{NAME}.dcm").touch()
-    save(folders[1], *second)
+    (save(folders[1], *second) / f"{NAME}.dcm").touch()
     others = {"no weight": {"PatientWeight": None}, "no CT": {}}
     for number, (folder, changes) in enumerate(others.items()):
         uids = {"StudyInstanceUID": f"{ROOT}.{number}", "PatientID": f"{NAME}{number}"}
@@ -160,6 +160,31 @@ def test_analyze_gives_the_batchs_pseudonyms_and_the_identified_figures(root, sh
     assert {one.name for one in fields(StudyInfo) if not getattr(result.study, one.name)} == {
         *("patient_name", "description", "indication", "accession_number", "passed_over")
     }
+
+
+def test_measure_and_compare_hold_no_identifier(root, scan, tmp_path):
+    pet, mask = scan[0], tmp_path / f"{NAME}.seg.nrrd"
+    header = {
+        "space": "left-posterior-superior",
+        "space directions": pet.grid.affine[:3, 2::-1].T,
+        "space origin": pet.grid.affine[:3, 3],
+    }
+    for number, name in enumerate(
+        (f"{NAME} tumour", "GTV liver 2", f"{NAME} tumour 2", f"{NAME} heart")
+    ):
+        header |= {f"Segment{number}_Name": name, f"Segment{number}_LabelValue": number + 1}
+        header |= {f"Segment{number}_Layer": 0}
+    labels = (pet.array > 5) * np.where(pet.grid.coordinates_mm()[0] < 0, 1, 2)
+    nrrd.write(str(mask), labels.astype("uint8").T, header)
+    prior, current = sorted(root.glob("archive/*/2031-*"))
+    options = ("--mask", mask, "--label", "1,2,3", "--dicom", "--out", tmp_path / "measured")
+    assert run("measure", current, *options, *keyed(root)).status == 0
+    result = Result.load(tmp_path / "measured" / "result.json")
+    assert {(one.label, one.name) for one in result.lesions} == {(1, None), (2, "GTV liver 2")}
+    assert (result.mask.empty, result.mask.left_out) == (("3",), ("4",))
+    options = ("--current-mask", mask, "--out", tmp_path / "compared")
+    assert run("compare", prior, current, *options, *keyed(root)).status == 0
+    assert leaks(tmp_path / "measured") == leaks(tmp_path / "compared") == {}
 
 
 def test_an_identity_audit_holds_no_identifier(root, tmp_path, in_process):

@@ -36,8 +36,8 @@ _ROLE_IN = (
     re.compile(r"(?i)(?P<a>.*/|)(?P<role>suv|pe?t|ct|ctres)(?:/|[-_. ]+)(?P<b>[^/]+)"),
 )
 """As CASE/suv or CASE_suv; and as suv_CASE or suv/CASE."""
-_MASK_WORD = r"(seg|segmentation|mask|label|lesion|organ|gtv)s?(tr|ts)?"
-_MASK_CASE = re.compile(rf"(?i)(.*[^a-z])?{_MASK_WORD}|(.*/)?{_MASK_WORD}/[^/]*")
+MASK_WORD = r"(seg|segmentation|mask|label|lesion|organ|gtv)s?(tr|ts)?"
+_MASK_CASE = re.compile(rf"(?i)(.*[^a-z])?{MASK_WORD}|(.*/)?{MASK_WORD}/[^/]*")
 """As in CASE_mask_pet, or labelsTr/CASE_0001."""
 _VISITS = (
     re.compile(r"(?:.*/)?(?P<who>[^/]+)[/_](?P<y>\d{4})-(?P<m>\d\d)-(?P<d>\d\d)(?!\d)[^/]*"),
@@ -93,6 +93,15 @@ def studies_in(archive: Path, pool: Pool, out: Path | None = None) -> list[Found
     return studies
 
 
+def case_and_role(path: Path) -> tuple[str, str] | None:
+    """The study that a NIfTI file's path from the archive names, and the word for its image."""
+    if not (named := _first_match(_ROLE_IN, (path.parent / nifti_stem(path)).as_posix())):
+        return None
+    case = named["a"] + named["b"] or "."
+    is_mask = Path(case) != path.parent and _MASK_CASE.fullmatch(case)
+    return None if is_mask else (case, named["role"].lower())
+
+
 def _of_dicom(study: ArchivedStudy) -> FoundStudy:
     info = StudyInfo(
         fingerprint=study.name,
@@ -109,11 +118,8 @@ def _nifti_studies(
 ) -> list[FoundStudy]:
     cases: dict[str, dict[str, Path]] = defaultdict(dict)
     for path in paths:
-        folder, stem = path.parent.relative_to(root), nifti_stem(path)
-        if named := _first_match(_ROLE_IN, (folder / stem).as_posix()):
-            case = named["a"] + named["b"] or "."
-            if Path(case) == folder or not _MASK_CASE.fullmatch(case):
-                cases[case][named["role"].lower()] = path
+        if named := case_and_role(path.relative_to(root)):
+            cases[named[0]][named[1]] = path
 
     # Volumes that were made from a study, and lie with it, are no second study.
     places = {Path(one.files.place) for one in scans if one.uid}
@@ -143,6 +149,7 @@ def _of_nifti(root: Path, case: str, files: dict[str, Path]) -> FoundStudy:
         study_uid=name,
         patient_id=visit["who"] if visit else whose,
         date="-".join(visit.group("y", "m", "d")) if visit else "",
+        tracer="PSMA" if re.search("(?i)(?<![a-z])psma", whose) else "",
     )
     # A CT alone gets a row too, which says that its PET is missing.
     pair = NiftiPair(pet or root / case / "suv.nii.gz", ct)

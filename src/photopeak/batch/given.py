@@ -1,4 +1,4 @@
-"""What the user gives study by study: a table of overrides, and a folder of edited masks."""
+"""What the user gives study by study in a table of overrides, and the names that studies go by."""
 
 import re
 from collections import defaultdict
@@ -10,7 +10,7 @@ from unicodedata import normalize
 
 from photopeak.batch.finding import FoundStudy
 from photopeak.errors import RefusalError
-from photopeak.imaging import NiftiPair, ReadOptions, nifti_files, nifti_stem
+from photopeak.imaging import NiftiPair, ReadOptions
 from photopeak.pseudonyms import Key, own_words
 from photopeak.tables import YEARS, Row, is_missing, key_of, read_table
 
@@ -42,7 +42,7 @@ _COLUMNS = {
     **_OVERRIDES,
 }
 _IGNORED = ("", "comment", "comments", "note", "notes", "remarks", "reason", "status")
-_OTHER_OUTPUT = re.compile(r"(organs|review_foci)(-(edited|kept)-[-0-9a-f]+)?\.nii\.gz")
+_OTHER_FIELDS = {"out": "output folder", "mask": "its mask", "label": "the option 'label'"}
 
 
 class StudyNames:
@@ -90,7 +90,7 @@ def column_for(field: str) -> str:
     """The batch's name for a refusal's field, which is mostly a column of the overrides."""
     if field in _OVERRIDES:
         return f"'{_OVERRIDES[field][0]}' in the overrides table"
-    return "output folder" if field == "out" else field
+    return _OTHER_FIELDS.get(field, field)
 
 
 def overrides_text(options: ReadOptions, key: Key | None) -> str:
@@ -168,40 +168,3 @@ def _study_of(row: Row, names: StudyNames) -> FoundStudy:
 def _text(cell: str) -> str:
     """A column with blanks often comes back with its whole numbers as 4.0."""
     return re.sub(r"^(\d+)[.,]0+$", r"\1", cell)
-
-
-def find_masks(folder: Path, names: StudyNames, out: Path) -> dict[str, Path]:
-    """The masks by folder name, from STUDY.nii.gz or STUDY/lesions.nii.gz, at any depth."""
-    masks: dict[str, Path] = {}
-    paths = [
-        path
-        for path in sorted(folder.rglob("*"))
-        if not any(part.startswith(".") for part in path.relative_to(folder).parts)
-    ]
-    for path in paths:
-        if path.suffix.lower() in (".nrrd", ".nhdr", ".mha", ".mhd"):
-            cause = f"{path} is not NIfTI, and would go unused."
-            raise RefusalError(cause, "Save it as .nii.gz.", "not_applicable", "masks")
-    for path in nifti_files(path for path in paths if not _OTHER_OUTPUT.fullmatch(path.name)):
-        if path.resolve().is_relative_to((out / "studies").resolve()):
-            raise RefusalError(
-                f"{path} is among the outputs, which would replace it.",
-                "Copy the masks elsewhere, or choose another {field}.",
-                "occupied",
-                "out",
-            )
-        fitting = names[nifti_stem(path)] or names[path.parent.name]
-        if len(fitting) != 1:
-            raise RefusalError(
-                f"{path} fits {len(fitting) or 'none'} of the archive's studies.",
-                "Name it STUDY_UID.nii.gz, or STUDY_UID/lesions.nii.gz.",
-                "ambiguous" if fitting else "missing",
-                "masks",
-            )
-        if (other := masks.setdefault(fitting[0].name, path)) != path:
-            cause = f"{other} and {path} are for the same study."
-            raise RefusalError(cause, "Keep one.", "ambiguous", "masks")
-    if not masks:
-        cause = f"There are no NIfTI masks in {folder}."
-        raise RefusalError(cause, "Check {field}.", "missing", "masks")
-    return masks

@@ -2,14 +2,15 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
 from photopeak.batch.finding import studies_in
-from photopeak.batch.given import Override, StudyNames, find_masks, read_overrides
+from photopeak.batch.given import Override, StudyNames, read_overrides
 from photopeak.batch.jobs import ENTRY, Entry, Job, Plan, run_job
+from photopeak.batch.masks import find_masks
 from photopeak.batch.pairs import pairs_of
 from photopeak.batch.pools import Pool, open_pool
 from photopeak.batch.studies import STUDIES, StudyJob
@@ -46,7 +47,7 @@ def analyze_archive(
     identity_only: bool = False,
     overrides: str | Path | None = None,
     masks: str | Path | None = None,
-    label: str | Sequence[str] = (),
+    label: str | int | Iterable[str | int] = (),
     models: str | Path | None = None,
     delineation: str = Delineation.NETWORK,
     min_volume_ml: float = LesionSettings.min_volume_ml,
@@ -95,7 +96,7 @@ def analyze_archive(
     # A second batch waits here, and then finds the work done.
     with alone_in(plan.out / STUDIES), open_pool(scheduler, workers, extra_bytes) as pool:
         _check_earlier_studies(plan)
-        labels = (label,) if isinstance(label, str) else tuple(map(str, label))
+        labels = tuple(map(str, [label] if isinstance(label, str | int) else label))
         studies, unchanged = _finish(_jobs(plan, pool, overrides, masks, labels), pool, progress)
         pairs, _ = _finish(list(pairs_of(studies)), pool, pair_progress)
         with summary.staged() as stage:
@@ -131,7 +132,7 @@ def _jobs(
     mask_of = {}
     if masks:
         names = StudyNames([one.study for one in given.values()], plan.key)
-        mask_of = find_masks(Path(masks).absolute(), names, plan.out)
+        mask_of = find_masks(Path(masks).absolute(), found, names, plan.out / STUDIES)
     jobs = [
         StudyJob(plan, one.study, one.options, mask_of.get(name), labels * (name in mask_of))
         for name, one in given.items()

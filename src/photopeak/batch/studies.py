@@ -3,13 +3,14 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from photopeak.batch.finding import FoundStudy
 from photopeak.batch.jobs import Entry, Job, Writer
+from photopeak.batch.masks import mask_digests
 from photopeak.errors import RefusalError
 from photopeak.files import digest_of
-from photopeak.imaging import NiftiPair, ReadOptions, StudyInfo, fingerprint_of
+from photopeak.imaging import NiftiPair, PetStudy, ReadOptions, StudyInfo, fingerprint_of
 from photopeak.pseudonyms import pseudonymised, pseudonymised_identity, pseudonymised_info
 
 if TYPE_CHECKING:
@@ -45,16 +46,17 @@ class StudyJob(Job):
     def request(self) -> "Request":
         from photopeak.pipeline import Request
 
+        tracer = self.options.tracer or self.study.info.tracer or None
         return Request(
             source=self.study.source,
-            options=self.options,
+            options=replace(self.options, tracer=tracer),
             settings=self.plan.settings,
             mask=self.mask,
             labels=self.labels,
         )
 
     def inputs(self) -> tuple[str, ...]:
-        mask = (self.mask.name, digest_of(self.mask), *self.labels) if self.mask else ()
+        mask = (self.mask.name, *mask_digests(self.mask), *self.labels) if self.mask else ()
         return self.study.signature, repr((self.study.info, self.options)), *mask
 
     def work(self) -> Writer:
@@ -74,20 +76,13 @@ class StudyJob(Job):
 
         return write
 
-    def _named(self, study: Any) -> Any:
+    def _named(self, study: PetStudy) -> PetStudy:
         """NIfTI records no patient or date, so they are those that the batch has for it."""
         if not isinstance(self.study.source, NiftiPair):
             return study
-        return replace(
-            study,
-            info=replace(
-                study.info,
-                **{
-                    name: getattr(self.study.info, name)
-                    for name in ("patient_id", "study_uid", "date")
-                },
-            ),
-        )
+        known = self.study.info
+        info = replace(study.info, patient_id=known.patient_id, study_uid=known.study_uid)
+        return replace(study, info=replace(info, date=known.date))
 
     def _checked(self) -> Entry:
         from photopeak.pipeline import check_scan

@@ -11,11 +11,20 @@ from photopeak.batch.pairs import PairJob
 from photopeak.batch.studies import StudyJob
 from photopeak.errors import RefusalError, shown_name
 from photopeak.findings import Result
+from photopeak.follow_up import Comparison
 from photopeak.identity import Identity
 from photopeak.imaging import StudyInfo
 from photopeak.pages import render
 from photopeak.quantify import Delineation
-from photopeak.reporting import FOCUS_COLUMNS, LESION_COLUMNS, focus_rows, lesion_rows, wording
+from photopeak.reporting import (
+    COMPARISON_COLUMNS,
+    FOCUS_COLUMNS,
+    LESION_COLUMNS,
+    comparison_row,
+    focus_rows,
+    lesion_rows,
+    wording,
+)
 from photopeak.tables import write_table
 
 Cells = dict[str, object]
@@ -46,7 +55,7 @@ STUDY_COLUMNS = (
 )
 _PAIR_COLUMNS = (
     *("patient_id", "prior_study_uid", "current_study_uid", "prior_date", "current_date"),
-    *("status", "reason"),
+    *("status", "reason", *COMPARISON_COLUMNS, "studies_between", "outputs"),
 )
 SUMMARY_FILES = ("studies.csv", "lesions.csv", "review_foci.csv", "comparisons.csv", "index.html")
 _URGENCY = ("mismatch", "failed", "refused", "lesions", "review")
@@ -76,9 +85,8 @@ def write_summary(
         delineations=sorted({str(one["delineation"]) for one in studies if "delineation" in one}),
         mismatches=sum(one.get("identity_verdict") == "mismatch" for one in studies),
     )
-    pair_columns = [*_PAIR_COLUMNS, "studies_between", "outputs"]
     _write_cells(stage / "studies.csv", STUDY_COLUMNS, studies)
-    _write_cells(stage / "comparisons.csv", list(dict.fromkeys(pair_columns)), pairs)
+    _write_cells(stage / "comparisons.csv", _PAIR_COLUMNS, pairs)
     write_table(stage / "lesions.csv", (*_WHOSE, *LESION_COLUMNS), lesions)
     write_table(stage / "review_foci.csv", (*_WHOSE, *FOCUS_COLUMNS), foci)
     (stage / "index.html").write_text(page, "utf-8", errors="replace")
@@ -116,7 +124,8 @@ def _pair_cells(job: PairJob, entry: Entry) -> Cells:
     cells: Cells = {"patient_id": job.current.info.patient_id, "studies_between": job.between}
     for role, info in (("prior", job.prior.info), ("current", job.current.info)):
         cells |= {f"{role}_study_uid": info.study_uid, f"{role}_date": info.date}
-    return cells | _job_cells(job, entry)
+    cells |= _job_cells(job, entry)
+    return cells | (comparison_row(Comparison.load(job.folder / job.RESULT)) if entry.files else {})
 
 
 def _study_cells(job: StudyJob, entry: Entry) -> tuple[Cells, Result | None]:
@@ -192,9 +201,9 @@ def _finding_cells(result: Result) -> Cells:
     return {
         "triage": result.triage,
         "lesions": len(result.lesions),
-        "review_foci": len(result.review_foci),
+        "review_foci": len(result.review_foci) if result.is_searched else None,
         "delineation": result.settings.delineation_name,
-        "review_tlg_g": totals.review_tlg_g,
+        "review_tlg_g": totals.review_tlg_g if result.is_searched else None,
         "cautions": " ".join(result.cautions),
         "repairs": " ".join(result.repairs),
         "notes": " ".join(result.notes),

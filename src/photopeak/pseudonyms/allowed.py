@@ -57,7 +57,7 @@ def pseudonymised(analysis: Analysis, key: Key) -> Analysis:
     )
 
 
-def pseudonymised_study(study: PetStudy, key: Key) -> Any:
+def pseudonymised_study(study: PetStudy, key: Key) -> PetStudy:
     """The same for a study, which keeps its class. Its repairs and notes are the result's."""
     info = pseudonymised_info(study.info, key)
     return type(study)(
@@ -131,13 +131,18 @@ def _result(result: Result, key: Key) -> Result:
         and Acquisition(
             voxel_mm=scan.voxel_mm, filter=_technical(scan.filter, key), dose_mbq=scan.dose_mbq
         ),
-        mask=result.mask
-        and GivenMask(
-            file=WITHHELD, left_out=tuple(_segment(one) or WITHHELD for one in result.mask.left_out)
-        ),
+        mask=result.mask and _mask(result.mask),
         repairs=_sentences(result.repairs, "A repair", info),
         notes=(*_sentences(result.notes, "A note", info), _NOTE),
     )
+
+
+def _mask(mask: GivenMask) -> GivenMask:
+    def allowed(structures: Iterable[str]) -> tuple[str, ...]:
+        parts = (one.partition(" ") for one in structures)
+        return tuple(f"{label} {_segment(name)}".strip() for label, _, name in parts)
+
+    return GivenMask(file=WITHHELD, left_out=allowed(mask.left_out), empty=allowed(mask.empty))
 
 
 def _segment(name: str | None) -> str:

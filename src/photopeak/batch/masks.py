@@ -1,0 +1,99 @@
+"""Which study each mask in a user's folder is for."""
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from photopeak.batch.finding import MASK_WORD, FoundStudy, case_and_role
+from photopeak.batch.given import StudyNames
+from photopeak.errors import RefusalError
+from photopeak.files import digest_of
+from photopeak.imaging import Listed, find_annotations, is_label_map, mask_stem, walk
+
+_OTHER_OUTPUT = re.compile(r"(organs|review_foci)(-(edited|kept)-[-0-9a-f]+)?\.nii\.gz")
+_OUR_DICOM = ("seg.dcm", "rtstruct.dcm")
+_HEADERS = (".hdr", ".nhdr", ".mhd")
+"""Their voxels are in a second file."""
+
+
+def find_masks(
+    folder: Path, studies: Sequence[FoundStudy], names: StudyNames, outputs: Path
+) -> dict[str, Path]:
+    """The masks at any depth, by their study's name. One that fits no single study is refused."""
+    masks: dict[str, Path] = {}
+    for path, fitting in _candidates(folder, studies, names) if folder.is_dir() else ():
+        if path.resolve().is_relative_to(outputs.resolve()):
+            if folder.resolve() in outputs.resolve().parents[1:]:
+                continue  # The output folder merely lies in the folder of masks.
+            raise RefusalError(
+                f"{path} is among the outputs, which would replace it.",
+                "Copy the masks elsewhere, or choose another {field}.",
+                "occupied",
+                "out",
+            )
+        if len(fitting) != 1:
+            raise RefusalError(
+                f"{path} fits {len(fitting) or 'none'} of the archive's studies.",
+                "Name it, or its folder, by the study's UID or by the study's folder.",
+                "ambiguous" if fitting else "missing",
+                "masks",
+            )
+        if (other := masks.setdefault(fitting[0].name, path)) != path:
+            cause = f"{other} and {path} are for the same study."
+            raise RefusalError(cause, "Keep one.", "ambiguous", "masks")
+    if not masks:
+        cause = f"There are no masks in {folder}."
+        advice = "Give {field} a folder with NIfTI, NRRD, MHA, DICOM SEG or RTSTRUCT files."
+        raise RefusalError(cause, advice, "missing", "masks")
+    return masks
+
+
+def mask_digests(path: Path) -> list[str]:
+    """What changes when the mask does."""
+    is_header = bool({ending.lower() for ending in path.suffixes[-2:]} & {*_HEADERS})
+    beside = sorted(path.parent.iterdir()) if is_header else [path]
+    return [
+        digest_of(one)
+        for one in beside
+        if one == path or one.name.startswith(f"{mask_stem(path)}.")
+    ]
+
+
+def _candidates(
+    folder: Path, studies: Sequence[FoundStudy], names: StudyNames
+) -> Iterator[tuple[Path, list[FoundStudy]]]:
+    """Each with the studies that it fits. The folder may be the archive, or a copy of outputs."""
+    scans = {path for study in studies for path in _files_of(study)}
+    paths = [path for path in walk(folder)[1] if path not in scans]
+    for path in paths:
+        within = path.relative_to(folder)
+        if any(part.startswith(".") for part in within.parts) or _OTHER_OUTPUT.fullmatch(path.name):
+            continue
+        if is_label_map(path):
+            fitting = _named(within, names)
+            is_voxels = ".img" in path.suffixes[-2:]
+            if not is_voxels and (fitting or not case_and_role(within)):
+                yield path, fitting or _in_folder(within, folder, names)
+        elif not (path.name in _OUR_DICOM and path.with_name("lesions.nii.gz").exists()):
+            for one in find_annotations(path, ()) if path.is_file() else ():
+                by_name = _named(within, names) or _in_folder(within, folder, names)
+                yield path, names[one.study_uid] or by_name or names[one.patient_id]
+
+
+def _files_of(study: FoundStudy) -> list[Path]:
+    """Without its zips, which may hold a mask too."""
+    if isinstance(source := study.source, Listed):
+        return [source.root / name for name, zipped in source.entries.items() if not zipped]
+    return [path for path in (source.pet, source.ct) if path]
+
+
+def _named(within: Path, names: StudyNames) -> list[FoundStudy]:
+    """As STUDY.nii.gz, or STUDY_mask.nii.gz."""
+    stem = mask_stem(within)
+    bare = re.sub(rf"(?i)[-_. ]+{MASK_WORD}$|^{MASK_WORD}[-_. ]+", "", stem)
+    return names[(within.parent / stem).as_posix()] or names[stem] or names[bare]
+
+
+def _in_folder(within: Path, folder: Path, names: StudyNames) -> list[FoundStudy]:
+    above = within.parent.as_posix()
+    return (above != "." and names[above]) or names[(folder / within).parent.name]

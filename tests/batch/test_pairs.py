@@ -1,0 +1,66 @@
+import shutil
+from datetime import datetime
+
+import pytest
+
+import photopeak
+from photopeak import pipeline
+from photopeak.imaging import write_nifti
+from photopeak.simulation.dicom_export import Visit, ct_images, pet_images
+from tests.batch.conftest import table
+from tests.support import edited, phantom, save
+
+
+def add_visit(archive, scan, month, factor=1.0, **changes):
+    """The lesions' uptake, which is all that is over SUV 4, is multiplied by the factor."""
+    (pet, ct), visit = scan, Visit("A", scanned=datetime(2026, month, 14, 10, 30))
+    pet = pet.with_array(pet.array + (pet.array - 4).clip(0) * (factor - 1))
+    images = edited(list(pet_images(pet, visit)), **changes), ct_images(ct, visit)
+    return save(archive / f"visit {12 - month}", *images)
+
+
+def test_a_new_study_is_compared_with_the_last_and_nothing_is_analysed_twice(
+    folders, scan, in_process, monkeypatch
+):
+    (archive, out), analysed, analyse = folders, [], pipeline.analyse
+    assert (table(out / "comparisons.csv"), (out / "comparisons").exists()) == ([], False)
+    add_visit(archive, scan, 6, PatientWeight=None)
+    current = add_visit(archive, scan, 9, factor=2)
+    with monkeypatch.context() as patch:
+        patch.setattr(pipeline, "analyse", lambda *a: analysed.append(a[0]) or analyse(*a))
+        counts = photopeak.analyze_archive(archive, out)
+    assert (len(analysed), counts.pairs, counts.compared) == (2, 1, 1)
+
+    (row,) = table(out / "comparisons.csv")
+    names = ("patient_id", "prior_date", "current_date", "interval_days", "studies_between")
+    assert [row[name] for name in names] == ["A", "2026-03-14", "2026-09-14", "184", "1"]
+    alone = photopeak.compare(archive / "a", current)
+    assert (row["response"], row["same_patient"]) == (alone.response, alone.same_patient.verdict)
+    assert row["category"] == alone.category == "PMD"
+    assert float(row["target_peak_percent"]) == pytest.approx(alone.target.peak.percent, abs=0.01)
+    page = out / row["outputs"] / "comparison.html"
+    assert f'href="{row["outputs"]}/comparison.html"' in (out / "index.html").read_text("utf-8")
+
+    written = page.stat().st_mtime_ns
+    photopeak.analyze_archive(archive, out)
+    assert (page.stat().st_mtime_ns, table(out / "comparisons.csv")) == (written, [row])
+
+    # An edit in place is not measured, so a comparison that is due must not rest on it.
+    page.unlink()
+    prior = out / "studies" / row["prior_study_uid"]
+    shutil.copy(prior / "organs.nii.gz", prior / "lesions.nii.gz")
+    assert photopeak.analyze_archive(archive, out).compared == 0
+    assert "was changed" in table(out / "comparisons.csv")[0]["reason"]
+
+
+def test_studies_of_unknown_order_get_no_response(tmp_path, in_process):
+    pet = phantom()[0]
+    for case in "ab":
+        write_nifti(pet.with_array(pet.array * 2), tmp_path / f"{case}_suv.nii")
+        write_nifti(pet.with_array((pet.array > 2.3).astype("u1")), tmp_path / f"{case}_seg.nii")
+    (tmp_path / "o.csv").write_text("study,patient\na,P\nb,P")
+    photopeak.analyze_archive(
+        tmp_path, tmp_path / "out", masks=tmp_path, overrides=tmp_path / "o.csv"
+    )
+    (row,) = table(tmp_path / "out" / "comparisons.csv")
+    assert (row["status"], row["response"], "earlier" in row["reason"]) == ("refused", "", True)
