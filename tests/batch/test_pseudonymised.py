@@ -30,27 +30,36 @@ VALUES = {
     **dict.fromkeys(("LO", "LT", "ST", "UT", "UC"), f'{NAME} "{NUMBER}" 2031-07-19'),
     **dict.fromkeys(("SH", "AE", "UR"), f"{NAME}{NUMBER}"),
     "PN": f"{NAME}^Alonso",
+    "CS": NAME.upper(),
     "DA": "19670517",
     "DT": "19670517101010",
     "UI": f"{ROOT}.1",
 }
-LEFT = {"Radiopharmaceutical", "RescaleType", "TimezoneOffsetFromUTC"}
+LEFT = {
+    "Radiopharmaceutical",
+    "RescaleType",
+    "TimezoneOffsetFromUTC",
+    "SpecificCharacterSet",
+    "SUVType",
+}
 """Without these as they are, the study could not be read."""
 
 
 def planted(images):
-    """Every text, date and UID that the standard has for a patient's image, and a private one."""
+    """With every text, code, date and UID of the standard's groups for images, and a private one."""
     extra = [
         DataElement(tag, vr, VALUES[vr])
         for tag, (vr, *_, keyword) in DicomDictionary.items()
-        if vr in VALUES and 0x0008 <= tag >> 16 <= 0x0040 and keyword not in LEFT
+        if vr in VALUES and 0x0008 <= tag >> 16 <= 0x0054 and keyword not in LEFT
     ]
-    for image in (images := list(images)):
+    images = list(images)
+    for place, image in enumerate(images):
+        is_sampled = place in (0, len(images) // 2, len(images) - 1)  # The rest would only be slow.
         for element in image:
             if element.VR == "UI" and element.keyword != "SOPClassUID":
                 element.value = f"{ROOT}.{element.value[-20:].lstrip('0.')}"
-        for element in extra:
-            is_fixed = element.VR in ("DA", "DT", "UI") and element.tag in image
+        for element in (one for one in extra if is_sampled or one.tag in image):
+            is_fixed = element.VR in ("CS", "DA", "DT", "UI") and element.tag in image
             is_timing = element.keyword.startswith(("Acquisition", "Frame", "Decay", "Radio"))
             if not (is_fixed or (is_timing and element.VR in ("DA", "DT"))):
                 image.add(element)

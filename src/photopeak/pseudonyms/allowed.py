@@ -50,7 +50,7 @@ _REFUSALS: dict[Code, str] = {
 def pseudonymised(analysis: Analysis, key: Key) -> Analysis:
     """The analysis with its images and figures, and nothing that tells whose or when it is."""
     return Analysis(
-        result=_result(analysis.result, key),
+        result=_result(analysis.result, analysis.study.notes, key),
         study=pseudonymised_study(analysis.study, key),
         organs=_volume(analysis.organs, key),
         labels=_volume(analysis.labels, key),
@@ -115,7 +115,8 @@ def _patient_of(info: StudyInfo) -> str:
     return info.patient_id or info.study_uid or info.fingerprint
 
 
-def _result(result: Result, key: Key) -> Result:
+def _result(result: Result, read_notes: tuple[str, ...], key: Key) -> Result:
+    """Beyond those of reading, its notes are about the models."""
     info, scan = result.study, result.acquisition
     identity = result.identity and pseudonymised_identity(result.identity)
     return Result(
@@ -133,7 +134,11 @@ def _result(result: Result, key: Key) -> Result:
         ),
         mask=result.mask and _mask(result.mask),
         repairs=_sentences(result.repairs, "A repair", info),
-        notes=(*_sentences(result.notes, "A note", info), _NOTE),
+        notes=(
+            *_sentences(read_notes, "A note", info),
+            *(one for one in result.notes if one not in read_notes),
+            _NOTE,
+        ),
     )
 
 
@@ -201,20 +206,19 @@ def _volume(volume: Volume, key: Key) -> Volume:
 def _image(frame: Frame, info: StudyInfo, key: Key) -> Frame:
     """With no file behind it, and with only the tags that DICOM results need to refer to it."""
     kind, tags = UID(frame.label("SOPClassUID"), config.IGNORE), Dataset()
-    tags.update(
-        {
-            "SOPClassUID": kind if kind.type else "",
-            **{keyword: key.uid(frame.label(keyword)) for keyword in _UIDS},
-            "ImagePositionPatient": frame.numbers("ImagePositionPatient", 3),
-            "NumberOfFrames": frame.count,
-            "PatientID": info.patient_id,
-            "PatientName": info.patient_id,
-            "PatientSex": info.sex,
-            "StudyDate": info.date.replace("-", ""),
-            "StudyTime": info.time.replace(":", ""),
-            "PatientIdentityRemoved": "YES",
-            "DeidentificationMethod": "Photopeak: keyed pseudonyms, shifted dates",
-            "LongitudinalTemporalInformationModified": "MODIFIED",
-        }
-    )
+    values: dict[Any, Any] = {
+        "SOPClassUID": kind if kind.type else "",
+        **{keyword: key.uid(frame.label(keyword)) for keyword in _UIDS},
+        "ImagePositionPatient": frame.numbers("ImagePositionPatient", 3),
+        "NumberOfFrames": frame.count,
+        "PatientID": info.patient_id,
+        "PatientName": info.patient_id,
+        "PatientSex": info.sex,
+        "StudyDate": info.date.replace("-", ""),
+        "StudyTime": info.time.replace(":", ""),
+        "PatientIdentityRemoved": "YES",
+        "DeidentificationMethod": "Photopeak: keyed pseudonyms, shifted dates",
+        "LongitudinalTemporalInformationModified": "MODIFIED",
+    }
+    tags.update(values)
     return replace(frame, file=File("An image", BytesIO), scopes=(tags,))
