@@ -1,0 +1,104 @@
+import pytest
+
+from photopeak.errors import RefusalError
+from photopeak.findings import LesionSettings
+from photopeak.follow_up import check_sequence, check_tracers
+from photopeak.imaging import Acquisition, PetStudy, StudyInfo
+from tests.follow_up.phantoms import Ball, codes, compared
+
+NO_HEIGHT, THIN = {"sul_per_suv": None}, {"sul_per_suv": 0.5}
+
+
+def filtered(name):
+    return {"values": {"acquisition": Acquisition(voxel_mm=(4, 4, 4), filter=name, dose_mbq=300)}}
+
+
+@pytest.mark.parametrize(
+    ("code", "then", "met", "unmet"),
+    [
+        ("current_uptake", {"uptake": 60}, {"uptake": 50}, {"uptake": 49}),
+        ("current_uptake", {"uptake": 60}, {"uptake": 75}, {"uptake": 76}),
+        ("current_uptake", {"uptake": 70}, {"uptake": 55}, {"uptake": 54}),
+        ("liver", {}, {"liver": 2.3}, {"liver": 2.31}),
+        ("liver", {}, {"liver": 1.7}, {"liver": 1.69}),
+        ("liver", THIN, THIN | {"liver": 2.4}, THIN | {"liver": 2.41}),
+        ("liver", THIN, THIN | {"liver": 1.6}, THIN | {"liver": 1.59}),
+        (
+            "blood_pool",
+            {"blood": 1.5},
+            {"liver": None, "blood": 1.8},
+            {"liver": None, "blood": 1.81},
+        ),
+        ("dose", {}, {"dose": 360}, {"dose": 361}),
+        ("dose", {}, {"dose": 240}, {"dose": 239}),
+        ("scanner", {}, {"scanner": "MAKER  1"}, {"scanner": "Maker 2"}),
+        ("reconstruction", {}, {"reconstruction": "osem"}, {"reconstruction": "OSEM PSF"}),
+        ("reconstruction", filtered("5 mm"), filtered(""), filtered("7 mm")),
+        ("reconstruction", {}, {}, {"values": {"settings": LesionSettings(smooth_mm=5)}}),
+        ("weight", NO_HEIGHT, {"weight_kg": 77}, {"weight_kg": 77.1}),
+        ("weight", NO_HEIGHT, {"weight_kg": 63}, {"weight_kg": 62.9}),
+    ],
+)
+def test_each_condition_on_both_sides_of_its_limit(code, then, met, unmet):
+    assert compared([Ball(10)], [Ball(5)], then, met).response == "PMR"
+    comparison = compared([Ball(10)], [Ball(5)], then, unmet)
+    assert (comparison.response, comparison.category) == ("undetermined", "PMR")
+    assert [one.code for one in comparison.conditions if one.is_met is False] == [code]
+    assert [one.values["condition"] for one in comparison.reasons] == [code]
+
+
+@pytest.mark.parametrize(("minutes", "is_met"), [(49, False), (50, True), (70, True), (71, False)])
+def test_the_priors_uptake_time(minutes, is_met):
+    comparison = compared([Ball(10)], [Ball(5)], {"uptake": minutes})
+    assert comparison.conditions[0].is_met is is_met
+    assert comparison.response == ("PMR" if is_met else "undetermined")
+
+
+def test_without_a_height_suv_is_compared_and_that_is_said():
+    comparison = compared([Ball(10)], [Ball(5)], THIN, NO_HEIGHT)
+    assert (comparison.quantity, comparison.target.peak.prior) == ("SUVpeak", 10)
+    assert codes(comparison.notes) == ["by_suv"]
+
+
+def test_with_heights_the_weight_may_change():
+    assert compared([Ball(10)], [Ball(5)], now={"weight_kg": 55}).response == "PMR"
+
+
+def test_what_is_not_recorded_is_said_to_be_unchecked():
+    bare = {"uptake": None, "dose": None, "scanner": "", "reconstruction": ""}
+    comparison = compared([Ball(10)], [Ball(5)], bare, bare)
+    assert [one.code for one in comparison.conditions if one.is_met] == ["liver"]
+    assert (comparison.response, codes(comparison.notes)) == ("PMR", ["unchecked"])
+
+
+def info(fingerprint, date="", time="", **values):
+    return StudyInfo(fingerprint=fingerprint, date=date, time=time, **values)
+
+
+@pytest.mark.parametrize(
+    ("prior", "current", "words"),
+    [
+        (info("a"), info("a"), "same study"),
+        (info("a", study_uid="1.2"), info("b", study_uid="1.2"), "same study"),
+        (info("a", "2026-02-01"), info("b", "2026-01-31"), "wrong order"),
+        (info("a", "2026-02-01", "14:00"), info("b", "2026-02-01", "09:00"), "wrong order"),
+    ],
+)
+def test_the_same_study_or_the_wrong_order_is_refused(prior, current, words):
+    with pytest.raises(RefusalError, match=words):
+        check_sequence(prior, current)
+
+
+@pytest.mark.parametrize("date", ["", "2026-01-05", "20261"])
+def test_dates_that_tell_no_order_are_noted(date):
+    check_sequence(info("a", "2026-01-05"), info("b", date))
+    assert codes(compared([Ball(10)], [Ball(5)], now={"date": date}).notes) == ["undated"]
+
+
+def test_different_tracers_are_refused_and_two_names_of_fdg_are_not():
+    def study(tracer, is_fdg):
+        return PetStudy(pet=None, ct=None, info=info("a", tracer=tracer), suv=None, is_fdg=is_fdg)
+
+    check_tracers(study("FDG", True), study("Fluorodeoxyglucose", True))
+    with pytest.raises(RefusalError, match="different tracers: FDG, then PSMA-1007"):
+        check_tracers(study("", True), study("PSMA-1007", False))
