@@ -4,10 +4,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from photopeak.findings import Alert, Caution, Stamp
+from photopeak.findings import Alert, Caution, LesionSettings, Stamp
 from photopeak.follow_up import SamePatient
 from tests.follow_up.phantoms import LEFT, LOW, Ball, codes, compared, ids
 
+MASKED = {"values": {"settings": LesionSettings(is_edited=True)}}
 LEAN = {"sul_per_suv": 0.5}
 
 
@@ -65,8 +66,12 @@ def test_tlg_must_rise_by_75_percent_with_no_fall_in_sul(suv, tlg_g, response):
     [(1.7, 1.99, "CMR"), (1.7, 2.01, "PMR"), (0.5, 0.99, "CMR"), (0.5, 1.01, "PMR")],
 )
 def test_complete_is_under_the_liver_and_like_the_surroundings(status, tissue_suv, left, response):
-    now = {"tissue_suv": tissue_suv}
-    assert compared([Ball(10)], [Ball(left, status=status)], now=now).response == response
+    now = {"tissue_suv": tissue_suv} | MASKED
+    assert compared([Ball(10)], [Ball(left, status=status)], MASKED, now).response == response
+
+
+def test_a_lesion_that_is_still_detected_has_not_resolved():
+    assert compared([Ball(10)], [Ball(1.9)], now={"tissue_suv": 1.7}).response == "PMR"
 
 
 def test_a_lesion_in_the_liver_resolves_though_it_is_not_under_the_liver():

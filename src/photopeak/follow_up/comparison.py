@@ -80,13 +80,13 @@ class Pair(Record):
     """The same disease in both studies. One that a study does not list is measured on its PET."""
 
     kind: PairKind
-    prior: tuple[Followed, ...]
-    current: tuple[Followed, ...]
+    prior: tuple[Followed, ...] = ()
+    current: tuple[Followed, ...] = ()
     """Each with the hottest first."""
     peak: Trend
     """Of the hottest, as `Comparison.quantity`."""
-    volume_ml: Trend | None
-    tlg_g: Trend | None
+    volume_ml: Trend | None = None
+    tlg_g: Trend | None = None
     """Sums. Null where one study has no outline."""
     is_at_background: bool = False
     """It is now under the liver's mean, and like its surroundings."""

@@ -14,6 +14,8 @@ _Tracked = TypeVar("_Tracked", Pair, Followed)
 _PEAK_PERCENT, _PEAK_CHANGE, _TLG_PERCENT = 30, 0.8, 75
 _LEAST_GROWTH_ML = 5.0
 """A small outline's TLG can double on a few voxels."""
+_FOCUS_PERCENT = 10
+"""A focus's outline is unsteady, so its TLG tells of growth only if its peak rose by this."""
 _MOST_NAMED = 5
 _BENIGN_ONCE_SEEN = {Caution.WIDESPREAD_MARROW.code, Caution.DISEASED_LIVER.code}
 _POORLY_SEEN = {
@@ -121,7 +123,7 @@ def has_grown(pair: Pair) -> bool:
     peak, is_lesion = pair.peak, pair.status == "lesion"
     if (peak.percent or 0) > _PEAK_PERCENT and (is_lesion or peak.change >= _PEAK_CHANGE):
         return True
-    if not (pair.tlg_g and pair.volume_ml and (is_lesion or peak.change >= 0)):
+    if not (pair.tlg_g and pair.volume_ml and (is_lesion or (peak.percent or 0) >= _FOCUS_PERCENT)):
         return False
     return (pair.tlg_g.percent or 0) >= _TLG_PERCENT and pair.volume_ml.change >= _LEAST_GROWTH_ML
 
@@ -130,13 +132,7 @@ def obstacles(numbers: Numbers) -> Iterator[Statement]:
     """What in the findings keeps the category from being the response."""
     tracks, category = numbers.tracks, numbers.category
     yield from _unmeasurable(numbers)
-    is_response = category in ("CMR", "PMR")
-    missed = [
-        one
-        for one in tracks.prior_only
-        if one.status == "lesion" or (is_response and one.percist_measurable)
-    ]
-    if missed:
+    if missed := [one for one in tracks.prior_only if _is_needed(one, numbers)]:
         yield Reason.MISSED_NOW.stated(findings=named(missed))
     if category == "PMD":
         yield from _unlisted_rise(numbers)
@@ -168,6 +164,15 @@ def _unmeasurable(numbers: Numbers) -> Iterator[Statement]:
             peak=numbers.target.peak.prior,
             threshold=threshold * before.scale,
         )
+
+
+def _is_needed(missed: Followed, numbers: Numbers) -> bool:
+    """A focus matters if it could have been the target, or the last disease that is left."""
+    if missed.status == "lesion":
+        return True
+    if numbers.category == "PMR" and numbers.target:
+        return missed.suv_peak * numbers.tracks.before.scale > numbers.target.peak.prior
+    return numbers.category == "CMR" and bool(missed.percist_measurable)
 
 
 def _unlisted_rise(numbers: Numbers) -> Iterator[Statement]:

@@ -1,6 +1,6 @@
 """One study as a comparison needs it, and what its PET shows at a place."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -15,8 +15,9 @@ from photopeak.quantify import peak_kernel
 _MOST_POINTS, _LEAST_SHELL_VOXELS = 1500, 20
 _SEARCH_MM = np.array([8.0, 8.0, 14.0])
 """How far from its expected place uptake is looked for. The breath moves it most along z."""
-_SHELL = 1.75
-"""Where the surroundings end, as a multiple of the search."""
+_AT_THE_PLACE, _SHELL = 0.5, 1.75
+"""Where the place itself and its surroundings end, as multiples of the search."""
+_AS_HOT_AS_LIVER = 0.9
 _COVERED_SHARE, _HOME_SHARE = 0.75, 0.1
 _PLAIN_EXCESS_SUV, _PLAIN_EXCESS_SHARE = 0.5, 0.25
 """What noise and uneven normal tissue can put between a peak and its surroundings."""
@@ -29,6 +30,8 @@ class Sighting:
     lps_mm: Array
     suv_peak: float
     surroundings_suv: float
+    speckle_suv: float = 0.0
+    """The hottest speck around it that is too faint to measure: what its tissue can show."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,25 +78,16 @@ class Timepoint:
         return bool(is_inside[0] and is_inside.mean() >= _COVERED_SHARE)
 
     def sighting(self, points_mm: Array, home: Array, ignored: set[int]) -> Sighting:
-        """The hottest focus at an outline's place, or the plain level there if it has none.
+        """The hottest focus near an outline's place, or else the plain uptake at the place itself.
 
         The findings in `ignored` and the organs that are not `home` keep their uptake to
         themselves. Only a local maximum is a focus, so their spill is not one either.
         """
         points_mm = points_mm[_is_inside(self.pet.grid, points_mm)]
-        margin = _SHELL * _SEARCH_MM
-        local = self.pet.crop(
-            self.pet.grid.box(points_mm.min(axis=0) - margin, points_mm.max(axis=0) + margin)
-        ).upright()
-        grid = local.grid
-        means = ndimage.correlate(np.asarray(local.array, np.float32), self._kernel, mode="nearest")
-        own = np.zeros(grid.shape, bool)
-        own[*_nearest(grid, points_mm)] = True
-        in_reaches = np.diag([*(1 / _SEARCH_MM), 1]) @ grid.affine
-        apart = distance_mm(own, Grid(grid.shape, in_reaches))
-
+        means, apart, grid = self._neighbourhood(points_mm)
         near = np.nonzero(apart <= _SHELL)
         is_top = (means == ndimage.maximum_filter(means, 3))[near]
+        saddles = _saddles(means, apart > _SHELL)[near]
         places, values, apart = grid.to_patient(np.transpose(near)), means[near], apart[near]
         organs = self._organs_at(places)
         is_free = ~np.isin(_labels_at(self.labels, places), list(ignored))
@@ -102,32 +96,56 @@ class Timepoint:
         # Marrow is to be held against marrow, and not against the muscle around the bone.
         shells = [values[is_shell], values[is_shell & is_other_organ(organs)]]
         shells = [one for one in shells if len(one) >= _LEAST_SHELL_VOXELS] or [values]
-        surroundings = max(float(np.quantile(one, 0.75)) for one in shells)
+        around = max(float(np.quantile(one, 0.75)) for one in shells)
 
+        tops = np.flatnonzero(is_top & is_free & (apart <= 1))
+        tops = tops[np.argsort(-values[tops], kind="stable")]
+        # A bump on the mediastinum is hotter than the lung, but not than what it is joined to.
+        seen = [Sighting(places[n], float(values[n]), max(around, float(saddles[n]))) for n in tops]
+        seen = [
+            one
+            for one, n in zip(seen, tops, strict=True)
+            if apart[n] <= _AT_THE_PLACE or _is_distinct(one.suv_peak, one.surroundings_suv)
+        ]
+        seen.sort(key=lambda one: self.is_background(one.suv_peak, one.surroundings_suv))
         is_own = apart == 0
-        is_plain = is_free[is_own].mean() > 0.5
-        level = float(np.quantile(values[is_own & is_free], 0.25)) if is_plain else surroundings
-        tops = np.flatnonzero(is_top & is_free & (apart <= 1) & (values > level))
-        if not tops.size:
-            return Sighting(points_mm[0], level, surroundings)
-        hottest = tops[values[tops].argmax()]
-        return Sighting(places[hottest], float(values[hottest]), surroundings)
+        is_clear = is_free[is_own].mean() > 0.5
+        level = float(np.quantile(values[is_own & is_free], 0.25)) if is_clear else around
+        found = (one for one in seen if one.suv_peak > level)
+        threshold = self.result.references.percist_threshold_suv or 0
+        speckle = float(values[is_top & is_free & (values < threshold)].max(initial=0))
+        return replace(next(found, Sighting(points_mm[0], level, around)), speckle_suv=speckle)
+
+    def stands_out(self, finding: Finding) -> bool:
+        """Whether one of its own findings is more than background."""
+        if self.result.references.is_measurable(finding.suv_peak):
+            return True
+        seen = self.sighting(self.points_mm[finding.id], self.organs_holding(finding), set())
+        return not self.is_background(finding.suv_peak, seen.surroundings_suv)
 
     def is_background(self, suv_peak: float, surroundings_suv: float) -> bool:
         """PERCIST's complete response: under the liver's mean, and like the surroundings.
 
         Where they are as hot as the liver, as in the liver itself, it need only be unmeasurable.
         """
-        if suv_peak - surroundings_suv > max(
-            _PLAIN_EXCESS_SUV, _PLAIN_EXCESS_SHARE * surroundings_suv
-        ):
+        if _is_distinct(suv_peak, surroundings_suv):
             return False
         references = self.result.references
         if not (reference := references.liver or references.blood_pool):
             return True
-        if surroundings_suv >= reference.suv_mean:
+        if surroundings_suv >= _AS_HOT_AS_LIVER * reference.suv_mean:
             return not references.is_measurable(suv_peak)
         return suv_peak < reference.suv_mean
+
+    def _neighbourhood(self, points_mm: Array) -> tuple[Array, Array, Grid]:
+        """Each voxel's mean over 1 mL, and its distance from the points, in searches."""
+        low, high, margin = points_mm.min(axis=0), points_mm.max(axis=0), _SHELL * _SEARCH_MM + 1
+        local = self.pet.crop(self.pet.grid.box(low - margin, high + margin)).upright()
+        grid, own = local.grid, np.zeros(local.grid.shape, bool)
+        own[*_nearest(grid, points_mm)] = True
+        in_searches = Grid(grid.shape, np.diag([*(1 / _SEARCH_MM), 1]) @ grid.affine)
+        means = ndimage.correlate(np.asarray(local.array, np.float32), self._kernel, mode="nearest")
+        return means, distance_mm(own, in_searches), grid
 
     def _organs_at(self, points_mm: Array) -> Array:
         return _labels_at(self.organs, points_mm) if self.organs else np.zeros(len(points_mm), int)
@@ -136,6 +154,19 @@ class Timepoint:
     def _kernel(self) -> Array:
         kernel = peak_kernel(self.pet.upright().grid)
         return np.asarray(kernel / kernel.sum())
+
+
+def _is_distinct(suv_peak: float, surroundings_suv: float) -> bool:
+    excess = suv_peak - surroundings_suv
+    return excess > max(_PLAIN_EXCESS_SUV, _PLAIN_EXCESS_SHARE * surroundings_suv)
+
+
+def _saddles(suv: Array, is_outside: Array) -> Array:
+    """For each voxel, the highest level at which its uptake runs on to the outside."""
+    levels = np.where(is_outside, suv, suv.min())
+    while not np.array_equal(raised := np.minimum(ndimage.maximum_filter(levels, 3), suv), levels):
+        levels = raised
+    return levels
 
 
 def _is_inside(grid: Grid, points_mm: Array) -> Array:

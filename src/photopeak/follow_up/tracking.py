@@ -1,10 +1,11 @@
 """What became of each finding: paired, new, resolved, or out of the other study's view."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from photopeak.anatomy import Site
 from photopeak.findings import Finding
 from photopeak.follow_up.comparison import Counterpart, Followed, Pair, PairKind, Trend
 from photopeak.follow_up.pairing import Corrections, Footprint, paired_ids
@@ -132,36 +133,65 @@ class Tracks:
         )
 
     def _is_at_background(self, finding: Finding) -> bool:
-        """A user's mask may still outline what has no uptake of its own."""
-        own = self.now.timepoint
-        if own.result.references.is_measurable(finding.suv_peak):
+        """A lesion that was detected can be seen. A user's may have no uptake of its own left."""
+        result = self.now.timepoint.result
+        if finding.status == "lesion" and not result.settings.is_edited:
             return False
-        seen = own.sighting(own.points_mm[finding.id], own.organs_holding(finding), set())
-        return own.is_background(finding.suv_peak, seen.surroundings_suv)
+        region = result.references.liver or result.references.blood_pool
+        is_low = finding.site == Site.LIVER or not region or finding.suv_peak < region.suv_mean
+        return is_low and not self.now.timepoint.stands_out(finding)
 
     def _look_ahead(self, old: Finding) -> None:
         """What a reader rejected in the later study is not what is left of a lesion."""
         later = self.now.timepoint
         seen = self.before.look(old, later, {one.id for one in later.result.findings})
-        followed = self.before.followed(old, seen.suv_peak if seen else None)
         if not seen:
-            self.prior_only.append(followed)
-        elif later.is_background(seen.suv_peak, seen.surroundings_suv):
-            self.resolved.append(followed)
+            self.prior_only.append(self.before.followed(old, None))
+            return
+        peak = self._peak(old.suv_peak, seen.suv_peak)
+        is_background = later.is_background(seen.suv_peak, seen.surroundings_suv)
+        if is_background and peak.current < _AS_HOT * peak.prior:
+            self.resolved.append(self.before.followed(old, seen.suv_peak))
         else:
             followed = self.before.followed(old, seen.suv_peak, seen.lps_mm)
-            self._unlisted((followed,), (), self._peak(old.suv_peak, seen.suv_peak))
+            self.pairs.append(
+                Pair(
+                    kind="unlisted_now",
+                    prior=(followed,),
+                    peak=peak,
+                    is_at_background=is_background,
+                )
+            )
 
     def _look_back(self, new: Finding, is_declared_new: bool) -> None:
         seen = self.now.look(new, self.before.timepoint, set(self.before.there_mm))
+        if seen and not is_declared_new and self._is_speckle(new, seen):
+            seen = replace(seen, suv_peak=max(seen.suv_peak, seen.speckle_suv))
         followed = self.now.followed(new, seen.suv_peak if seen else None)
         if is_declared_new or (seen and not self._was_there(new, seen)):
             self.new.append(followed)
         elif seen:
             followed = self.now.followed(new, seen.suv_peak, seen.lps_mm)
-            self._unlisted((), (followed,), self._peak(seen.suv_peak, new.suv_peak))
+            peak = self._peak(seen.suv_peak, new.suv_peak)
+            is_background = self._is_at_background(new)
+            self.pairs.append(
+                Pair(
+                    kind="unlisted_before",
+                    current=(followed,),
+                    peak=peak,
+                    is_at_background=is_background,
+                )
+            )
         else:
             self.current_only.append(followed)
+
+    def _is_speckle(self, new: Finding, seen: Sighting) -> bool:
+        """Noise lists other specks in each scan. A nodule that stands clear in the lung is none."""
+        if new.status == "lesion" or new.percist_measurable is not False:
+            return False
+        if seen.speckle_suv * self.before.scale < _AS_HOT * new.suv_peak * self.now.scale:
+            return False
+        return new.site != Site.LUNG or not self.now.timepoint.stands_out(new)
 
     def _was_there(self, new: Finding, seen: Sighting) -> bool:
         suv_peak = new.suv_peak * self.now.scale / self.before.scale
@@ -172,14 +202,6 @@ class Tracks:
             return False
         is_alike = seen.suv_peak - around >= _SAME_FOCUS * (suv_peak - around)
         return is_alike or bool(earlier.result.references.is_measurable(seen.suv_peak))
-
-    def _unlisted(
-        self, prior: tuple[Followed, ...], current: tuple[Followed, ...], peak: Trend
-    ) -> None:
-        kind: PairKind = "unlisted_now" if prior else "unlisted_before"
-        self.pairs.append(
-            Pair(kind=kind, prior=prior, current=current, peak=peak, volume_ml=None, tlg_g=None)
-        )
 
     def _peak(self, prior_suv: float, current_suv: float) -> Trend:
         return Trend(prior=prior_suv * self.before.scale, current=current_suv * self.now.scale)
