@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from photopeak.anatomy import Site
-from photopeak.findings import Finding
+from photopeak.findings import Finding, Total
 from photopeak.follow_up.comparison import Counterpart, Followed, Pair, PairKind, Trend
 from photopeak.follow_up.pairing import Corrections, Footprint, paired_ids
 from photopeak.follow_up.timepoint import Sighting, Timepoint
@@ -49,11 +49,12 @@ class Viewpoint:
         return sorted(self.timepoint.result.listed, key=lambda one: -one.suv_peak)
 
     def burden(self, findings: Iterable[Finding | Followed]) -> Burden:
+        """Their sum, in which a voxel that two structures of a mask share counts once."""
         ids = {one.id for one in findings}
         own = [one for one in self.timepoint.result.findings if one.id in ids]
-        parts: list[Burden] = [one.by_method[self.method] if self.method else one for one in own]
-        volume_ml, tlg_g = sum(one.volume_ml for one in parts), sum(one.tlg_g for one in parts)
-        return Burden(volume_ml=volume_ml, suv_mean=None, tlg_g=tlg_g)
+        if len(own) == 1:
+            return own[0].by_method[self.method] if self.method else own[0]
+        return Total.of([one.counted(self.method) for one in own])
 
     def followed(
         self, finding: Finding, suv_peak: float | None, place_mm: Array | None = None

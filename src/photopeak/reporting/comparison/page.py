@@ -56,7 +56,7 @@ def comparison_html(
         wording=wording,
         data_uri=data_uri,
         planes=views.PLANES[:2],
-        layers=views.LAYERS,
+        layers=views.LAYERS if prior.ct or current.ct else views.PET_LAYERS,
         letter_mm=mip.LETTER_MM,
         mip_black_suv=mip.BLACK_AT_SUV,
     )

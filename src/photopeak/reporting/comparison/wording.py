@@ -103,8 +103,9 @@ def explanation(comparison: Comparison) -> list[str]:
     if otherwise not in (None, category) and all(r.code != "open_foci" for r in comparison.reasons):
         lines.append(f"It would be {otherwise} if the foci that await a reader are tumour.")
     if category:
-        grounds = " ".join(one.text for one in comparison.grounds)
-        lines.append(f"The lesions' numbers alone would give {category}. {grounds}")
+        # "None is new" must not stand under a list of new foci.
+        grounds = [one.text for one in comparison.grounds if category == "PMD"]
+        lines.append(" ".join([f"The lesions' numbers alone would give {category}.", *grounds]))
     return lines
 
 
@@ -116,8 +117,12 @@ def comparison_lines(comparison: Comparison) -> list[str]:
     if rest := courses[_MOST_LINES:]:
         lines.append(f"And {len(rest)} more: see the comparison's table.")
     if comparison.target:
+        peak = moved(comparison.target.peak)
         volume, tlg = moved(comparison.volume_ml, " mL"), moved(comparison.tlg_g, " g")
-        lines.append(f"The lesions' total volume went from {volume}, and their TLG from {tlg}.")
+        lines.append(
+            f"The hottest lesion's {comparison.quantity} went from {peak}, "
+            f"the lesions' total volume from {volume}, and their TLG from {tlg}."
+        )
     if comparison.same_patient.verdict == "consistent":
         lines.append("The anatomy of the two studies fits one patient.")
     if all(one.is_met for one in comparison.conditions):
