@@ -105,11 +105,14 @@ def list_(
     from photopeak.models import IMPORTED_TASKS, NON_COMMERCIAL, TASKS
 
     in_use = models_in(models or folder)
-    for model in filter(None, map(in_use.imported, IMPORTED_TASKS)):
+    imported = list(filter(None, map(in_use.imported, IMPORTED_TASKS)))
+    for model in imported:
         card = model.card
         _show([f"{card.task}: {card.name}, imported, version {card.version}", *_described(card)])
-        _show([f"  Runs here in {model.precision}, with up to {model.bytes / 1e9:.1f} GB."])
-    for task in TASKS:
+        _show([f"  Runs here in {model.precision}, with up to {model.bytes / 1e6:,.0f} MB."])
+    if imported:
+        typer.echo("Beside what is imported, Photopeak's own networks run too:")
+    for task in dict.fromkeys([*TASKS, *NON_COMMERCIAL]):
         if not in_use.has(task):
             _show([f"{task}: omitted, as non-commercial", f"  Lost: {NON_COMMERCIAL[task]}."])
             continue

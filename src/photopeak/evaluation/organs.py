@@ -6,7 +6,15 @@ from pathlib import Path
 
 import numpy as np
 
-from photopeak.anatomy import Organ, is_lung, organs_on, read_organs, segment_organs, working_ct
+from photopeak.anatomy import (
+    Organ,
+    imported_organ_map,
+    is_lung,
+    organs_on,
+    read_organs,
+    segment_organs,
+    working_ct,
+)
 from photopeak.cohorts import LabelledCase, any_lung, organ_truth
 from photopeak.evaluation.figures import Figure, keyed, summary
 from photopeak.evaluation.gallery import GALLERY_SIZE, LEGEND, organ_picture
@@ -48,6 +56,9 @@ def _found(case: LabelledCase, ct: Volume, scoring: Scoring) -> Array:
     if scoring.masks:
         mask = outside_mask(scoring.masks, case, "organs", [ct.grid])
         return read_organs(mask, ct, "The mask to score")[0]
+    if model := scoring.models.imported("organs"):
+        labels = imported_organ_map(model, ct, scoring.models)[0].array
+        return np.asarray(labels * (labels < len(Organ)))
     network = scoring.models.load("organs").network
     return organs_on(segment_organs(working_ct(ct), network), ct.grid).array
 
@@ -98,7 +109,8 @@ def write_organ_report(
     undrawn = ", ".join(name.replace("_", " ") for name in _ORGANS if name not in groups)
     unscored = [f"Not scored, since no reference has them: {undrawn}."] if undrawn else []
     cases, patients = len({s.case for s in scores}), len({s.patient for s in scores})
-    version = scoring.models.card("organs").version
+    versions = scoring.models.versions
+    version = versions.get("imported organs", versions["organs"])
     subject = f"The masks in {scoring.masks.name}" if scoring.masks else f"Model {version}"
     about = (
         f"{subject}. CTs: {cases}. Patients: {patients}. Brackets hold 95% intervals, where "

@@ -2,6 +2,7 @@ from .cards import ModelCard as ModelCard
 from .imported import ImportedModel as ImportedModel
 from .imported import OnPatch as OnPatch
 from .imported_card import Channel as Channel
+from .imported_card import Image as Image
 from .imported_card import ImportedCard as ImportedCard
 from .imported_card import Interpolation as Interpolation
 from .imported_card import Part as Part

@@ -1,10 +1,11 @@
 """A model imported from nnU-Net: its files, its labels for a scan, and what it costs to run."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
+import psutil
 from pydantic import ValidationError
 
 from photopeak.errors import RefusalError, check_format
@@ -72,13 +73,7 @@ class ImportedModel:
     @property
     def bytes(self) -> int:
         """The memory that a run takes, for the widest scan of any length."""
-        return max(
-            part.network_bytes
-            + 4
-            * (_outputs(part) + len(part.channels) + 2)
-            * math.prod((part.patch[0], *_largest_shape(part)[1:]))
-            for part in self.card.parts
-        )
+        return max(_bytes(part, _largest_shape(part)) for part in self.card.parts)
 
     def marks(self, pet: Volume, ct: Volume, on_patch: OnPatch = lambda *_: None) -> Volume:
         """A lesion model's tumour, as 1 on the PET's grid."""
@@ -123,6 +118,14 @@ class ImportedModel:
         turned = labels.reoriented_like(axes)
         arrays = [images[one.image].reoriented_like(axes).array for one in part.channels]
         scan = PreparedScan(arrays, turned.grid, part)
+        if (needed := _bytes(part, scan.shape)) > (present := psutil.virtual_memory().total):
+            raise RefusalError(
+                f"{self.name} needs about {needed / 1e9:.1f} GB of memory for this scan, "
+                f"and this machine has {present / 1e9:.1f} GB.",
+                "Use a larger machine, or give {field} a smaller model.",
+                "too_large",
+                "models",
+            )
         found = SlidingWindow(scan, part, self.card.step, network_of, count).labels()
         for plane, own in zip(turned.array[scan.box], found, strict=True):
             np.copyto(plane, own, casting="unsafe", where=own > 0)
@@ -141,3 +144,9 @@ def _largest_shape(part: Part) -> list[int]:
 
 def _outputs(part: Part) -> int:
     return len(part.head[0]) - 1 if part.head else len(part.labels)
+
+
+def _bytes(part: Part, shape: Sequence[int]) -> int:
+    """The network's, and a slab's of the inputs, of the sums, and of two steps of resampling."""
+    slab = part.patch[0] * shape[1] * shape[2]
+    return part.network_bytes + 4 * slab * (len(part.channels) + _outputs(part) + 2)

@@ -142,12 +142,11 @@ class SlidingWindow:
         scores = outputs.reshape(len(outputs), -1)
         if self._head is not None:
             scores = self._head[:, :-1] @ scores + self._head[:, -1:]
-        winners, marked = np.zeros(scores.shape[1], np.uint16), scores.max(axis=0) > 0
-        if self._part.has_regions:
-            winners[marked] = len(scores) - (scores[::-1, marked] > 0).argmax(axis=0)
-        else:
-            winners[marked] = scores[:, marked].argmax(axis=0) + 1
-        return winners.reshape(outputs.shape[1:])
+        wins = scores > 0
+        if not self._part.has_regions:
+            wins &= scores == scores.max(axis=0)
+        numbers = np.arange(1, len(scores) + 1, dtype=np.uint16)[:, None]
+        return np.asarray((wins * numbers).max(axis=0).reshape(outputs.shape[1:]))
 
     def _resized_winners(
         self, outputs: Array, rows: tuple[Array, ...], columns: tuple[Array, ...]

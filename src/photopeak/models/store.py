@@ -28,6 +28,7 @@ NON_COMMERCIAL = {
     "triage": "the MIP network's second look for tumours, which learned from real scans",
     "landmarks": "the identity check's weight from the whole body",
     "identity": "the identity check's sex and age from the PET",
+    "same-patient": "the check that two studies are of one patient, by their anatomy",
 }
 """The bundled weights that are for non-commercial use, and what a site loses without each."""
 
@@ -152,8 +153,9 @@ class Models:
         return self._cards[task]
 
     def load(self, task: str) -> Model:
+        card = self.card(task)
         self.start_loading([task])
-        return Model(self._networks[task].result(), self.card(task))
+        return Model(self._networks[task].result(), card)
 
     def start_loading(self, tasks: Iterable[str] = TASKS) -> None:
         """On another core, while the caller reads its study."""

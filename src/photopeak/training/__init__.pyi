@@ -11,6 +11,8 @@ from .mips.recipes import LANDMARKS_RECIPE as LANDMARKS_RECIPE
 from .mips.recipes import TRIAGE_RECIPE as TRIAGE_RECIPE
 from .mips.recipes import MipRecipe as MipRecipe
 from .mips.triage import train_triage as train_triage
+from .nnunet.importing import ImportOptions as ImportOptions
+from .nnunet.importing import import_model as import_model
 from .same_patient import train_same_patient as train_same_patient
 from .stages import train_in_stages as train_in_stages
 from .volumes.recipes import chosen_stages as chosen_stages

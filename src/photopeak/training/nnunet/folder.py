@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import torch
@@ -58,11 +58,11 @@ class ModelFolder:
         except ValidationError as error:
             raise damaged(self.place / name, error) from None
 
-    def folds(self, wanted: Sequence[str], checkpoint: str) -> list[_Place]:
-        """The folds' checkpoints. As in nnU-Net, fold `all` is not mixed with numbered ones."""
+    def folds(self, wanted: Sequence[str], checkpoint: str) -> dict[str, _Place]:
+        """Each fold's checkpoint. As in nnU-Net, fold `all` is not mixed with numbered ones."""
         present = {
             one.name.removeprefix("fold_"): one / checkpoint
-            for one in sorted(self.place.iterdir(), key=lambda one: one.name)
+            for one in _inside(self.place)
             if re.fullmatch(r"fold_(\d+|all)", one.name)
         }
         chosen = [name.removeprefix("fold_") for name in wanted]
@@ -75,7 +75,7 @@ class ModelFolder:
             if not present[name].is_file():
                 advice = "Leave that fold out, or give {field} another file's name."
                 raise RefusalError(f"{present[name]} is missing.", advice, "missing", "checkpoint")
-        return [present[name] for name in dict.fromkeys(chosen)]
+        return {name: present[name] for name in chosen}
 
 
 def find_models(path: Path, opened: ExitStack) -> list[ModelFolder]:
@@ -115,8 +115,18 @@ def _entered(path: Path, opened: ExitStack) -> _Place:
         ) from None
 
 
+def _inside(place: _Place) -> list[_Place]:
+    return [place / name for name in sorted(one.name for one in place.iterdir())]
+
+
+def _size(place: _Place) -> int:
+    if isinstance(place, Path):
+        return place.stat().st_size
+    return cast(zipfile.ZipFile, place.root).getinfo(place.at).file_size
+
+
 def _search(place: _Place, depth: int) -> Iterator[ModelFolder]:
-    inside = sorted(place.iterdir(), key=lambda one: one.name)
+    inside = _inside(place)
     names = [one.name for one in inside]
     # nnU-Net also copies the plans beside its predictions, which have no folds.
     if "plans.json" in names and any(name.startswith("fold_") for name in names):
@@ -133,9 +143,7 @@ def _content(place: _Place) -> bytes:
     if not place.is_file():
         raise RefusalError(f"{place} is missing.", advice, "missing")
     try:
-        is_on_disk = isinstance(place, Path)
-        size = place.stat().st_size if is_on_disk else place.root.getinfo(place.at).file_size
-        if size > _LARGEST_FILE_GB * 2**30:
+        if _size(place) > _LARGEST_FILE_GB * 2**30:
             cause = f"{place} is larger than {_LARGEST_FILE_GB} GB."
             raise RefusalError(cause, "Import a smaller model.", "too_large")
         return place.read_bytes()

@@ -4,7 +4,7 @@ import hashlib
 import re
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -24,6 +24,7 @@ from photopeak.training.nnunet.folder import (
 from photopeak.training.nnunet.graph import UNetGraph
 from photopeak.training.nnunet.meaning import (
     PAIRS,
+    PARTS,
     Dataset,
     Preset,
     check_is_suv,
@@ -42,7 +43,6 @@ _TRAINERS = re.compile(
     r"|Dice|CE|Top[kK]10|Loss|LS01|noSmooth|probabilisticOversampling))*"
 )
 """nnU-Net's own, in any combination, and LesionTracer's: none changes what a layer does."""
-_PARTS = range(1, 6)
 _SHORTEST_STEP = 0.1
 
 
@@ -79,8 +79,9 @@ class _Source:
     def preset(self, trainer: str = "") -> Preset:
         names = [self.plans.dataset_name, *re.split(r"[/\\]", str(self.folder).rstrip("/"))[-2:-1]]
         stated = self.dataset.licence if isinstance(self.dataset.licence, str) else ""
-        own = Preset(names[0], f"Its data: {stated}" if stated else "Not stated.")
-        return preset_of([*names, trainer], len(self.dataset.channel_names)) or own
+        own = Preset("{dataset}", f"Its data: {stated}" if stated else "Not stated.")
+        preset = preset_of([*names, trainer], len(self.dataset.channel_names)) or own
+        return replace(preset, name=preset.name.format(dataset=names[0]))
 
 
 def import_model(
@@ -101,13 +102,14 @@ def import_model(
             try:
                 parts = [writer.part(source) for source in sources]
             except ValidationError as error:
-                raise damaged("The network in plans.json", error) from None
+                raise damaged("plans.json", error) from None
+            names = writer.names if task == "lesions" else organ_names(writer.names, options.organ)
             card = ImportedCard(
                 task=task,
                 name=options.name or writer.preset.name,
                 licence=options.licence or writer.preset.licence,
                 photopeak_version=VERSION,
-                labels=writer.names if writer.tumour else organ_names(writer.names, options.organ),
+                labels=names,
                 tumour_labels=writer.tumour,
                 step=options.step,
                 precision=options.precision,
@@ -137,9 +139,9 @@ def _one_model(sources: list[_Source]) -> tuple[list[_Source], list[str]]:
         listed = "; ".join(str(source.folder) for source in sources[:12])
         advice = "Give one of them, or TotalSegmentator's five parts alone."
         raise RefusalError(f"There are {len(sources)} models: {listed}.", advice, "ambiguous")
-    absent = ", ".join(str(number) for number in _PARTS if number not in parts)
+    absent = ", ".join(str(number) for number in PARTS if number not in parts)
     note = f"Of the five parts, these are absent: {absent}. To use them, import all in one command."
-    return [parts[number] for number in _PARTS if number in parts], [note] if absent else []
+    return [parts[number] for number in PARTS if number in parts], [note] if absent else []
 
 
 @dataclass
@@ -160,9 +162,9 @@ class _Writer:
         scores, has_regions = len(source.dataset.scored_labels()), source.dataset.has_regions
         # Only differences between logits count, so the background's is taken from the others.
         scoring = np.eye(scores) if has_regions else np.c_[-np.ones(scores), np.eye(scores)]
-        folds, fields = {}, dict[str, Any]()
-        for place in places:
-            self.progress(f"Converting {source.plans.dataset_name}, {place.parent.name}")
+        folds, fields = dict[str, str](), dict[str, Any]()
+        for fold, place in places.items():
+            self.progress(f"Converting {source.plans.dataset_name}, fold {fold}")
             checkpoint = read_checkpoint(place)
             self._check_trainer(checkpoint.trainer_name)
             if not folds:

@@ -2,17 +2,18 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
 
 from pydantic import AliasChoices, BaseModel, Field
 
 from photopeak.anatomy import named_structures
 from photopeak.errors import RefusalError
+from photopeak.models import Image
 from photopeak.training.nnunet.plans import Plans
 
-Image = Literal["pet", "ct"]
 PAIRS = ("SI", "AP", "LR")
+PARTS = range(1, 6)
+"""Of TotalSegmentator at 1.5 mm."""
 _WORDS: dict[Image, str] = {"pet": r"pet|pt|suv\w*|fdg|psma", "ct": r"ct|ctres|hu"}
 _TUMOUR = r"tumou?r|lesion|cancer|carcinoma|metasta|malignan|lymphoma|melanoma|gtv|\bt?mtv\b"
 _NOT_TUMOUR = r"\b(non?|not|benign|normal)\b|nontumo"
@@ -33,22 +34,18 @@ class Preset:
 
 
 # LION's runner and autoPET's own converter both use dicom2nifti, which writes LAS.
+_LION = Preset("LION (FDG)", orientation="LAS", images=("pet",), tumour_label=11)
+_LESION_TRACER = Preset("LesionTracer", orientation="LAS", images=("ct", "pet"), tumour_label=1)
+_TOTAL = Preset("TotalSegmentator (1.5 mm)", orientation="RAS", images=("ct",))
+# By the name of the data set, or of the trainer. The first that fits counts.
 _PRESETS = {
-    r"Dataset789_(Tumors|fdg)\b": Preset(
-        "LION (FDG)", orientation="LAS", images=("pet",), tumour_label=11
-    ),
-    r"Dataset711_PSMA\b": Preset("LION (PSMA)", orientation="LAS", images=("pet",), tumour_label=6),
-    r"autoPET3_Trainer\b": Preset(
-        "LesionTracer", orientation="LAS", images=("ct", "pet"), tumour_label=1
-    ),
-    r"Dataset297_TotalSeg": Preset("TotalSegmentator (3 mm)", orientation="RAS", images=("ct",)),
-    r"Dataset298_TotalSeg": Preset("TotalSegmentator (6 mm)", orientation="RAS", images=("ct",)),
-    **{
-        rf"Dataset29{part}_TotalSeg": Preset(
-            "TotalSegmentator (1.5 mm)", orientation="RAS", images=("ct",), part=part
-        )
-        for part in range(1, 6)
-    },
+    r"Dataset789_(Tumors|fdg)$": _LION,
+    r"Dataset711_PSMA$": replace(_LION, name="LION (PSMA)", tumour_label=6),
+    r"Dataset222_AutoPETIII": _LESION_TRACER,
+    r"autoPET3_Trainer$": replace(_LESION_TRACER, name="{dataset} (LesionTracer's trainer)"),
+    r"Dataset297_TotalSeg": replace(_TOTAL, name="TotalSegmentator (3 mm)"),
+    r"Dataset298_TotalSeg": replace(_TOTAL, name="TotalSegmentator (6 mm)"),
+    **{f"Dataset29{part}_TotalSeg": replace(_TOTAL, part=part) for part in PARTS},
 }
 
 
@@ -91,7 +88,7 @@ class Dataset(BaseModel):
             is_sound = [label for label, _ in scored] == list(range(1, len(scored) + 1))
         if not (is_sound and scored and all(0 < label < 2**15 for label, _ in scored)):
             raise RefusalError(
-                "The labels in dataset.json do not count up from 1, or their regions lack an order.",
+                "The labels in dataset.json do not count up from 1, or lack their regions' order.",
                 "Restore the file that the model had.",
                 "damaged",
             )
@@ -109,9 +106,9 @@ def images_of(dataset: Dataset, plans: Plans, preset: Preset, given: str | None)
             cause = f"The model has {listed}, which {given} does not fit."
             raise RefusalError(cause, advice, "invalid", "channels")
         return [image for image in images if image]
-    if preset.images:
-        return list(preset.images)
     images = [_image_named(name) for name in names]
+    if preset.images:
+        return [one for one in images if one] if set(images) == {"pet", "ct"} else [*preset.images]
     # A PET is often named CT, which gets it nnU-Net's clipping.
     is_like_suv = any(
         image == "ct" and seen and 0 <= seen.percentile_00_5 < 3 and 1 < seen.mean < 20
@@ -146,21 +143,21 @@ def tumour_labels(dataset: Dataset, preset: Preset, given: Sequence[str]) -> tup
     listed = ", ".join(f"{'+'.join(map(str, values))} {name}" for name, values in named.items())
     advice = f"Give {{field}} the tumour's name or number, once for each: {listed}."
     numbers = {str(label): [label] for label, _ in dataset.scored_labels()}
-    if given:
-        known = {name.casefold(): values for name, values in named.items()} | numbers
-        if unknown := [word for word in given if word.strip().casefold() not in known]:
-            raise RefusalError(f"The model has no label {unknown[0]}.", advice, "missing", "label")
-        chosen = {label for word in given for label in known[word.strip().casefold()]}
-        return tuple(label for label in sorted(chosen) if str(label) in numbers)
+    known = {name.casefold(): values for name, values in named.items()} | numbers
     words = {name: re.sub(r"[\W_]+", " ", name.lower()) for name in named}
     fits = [n for n, w in words.items() if re.search(_TUMOUR, w) and not re.search(_NOT_TUMOUR, w)]
     if len(fits) != 1 and str(preset.tumour_label) in numbers:
-        return (*numbers[str(preset.tumour_label)],)
-    if len(named) == 1 and not named_structures({1: next(iter(named))}):
+        fits = [str(preset.tumour_label)]
+    elif len(named) == 1 and not named_structures(dict(enumerate(named, 1))):
         fits = list(named)
-    if len(fits) != 1:
+    if not given and len(fits) != 1:
         raise RefusalError("It is not plain which label is tumour.", advice, "ambiguous", "label")
-    return tumour_labels(dataset, preset, fits) if not fits[0].isdecimal() else (*named[fits[0]],)
+    chosen = set[int]()
+    for word in given or fits:
+        if word.casefold() not in known:
+            raise RefusalError(f"The model has no label {word}.", advice, "missing", "label")
+        chosen.update(label for label in known[word.casefold()] if str(label) in numbers)
+    return tuple(sorted(chosen))
 
 
 def organ_names(names: dict[int, str], changes: Sequence[str]) -> dict[int, str]:

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from photopeak.errors import RefusalError
-from photopeak.models import Channel, Interpolation
+from photopeak.models import Channel, Image, Interpolation
 from photopeak.training.nnunet.folder import damaged, unsupported
 
 _Size = Annotated[int, Field(ge=1, le=1024)]
@@ -23,7 +23,7 @@ _LAYERS = {
 }
 _NO_EFFECT = ("conv_bias", "dropout_op_kwargs", "deep_supervision", "stem_channels")
 """Settings that the weights show, or that count only in training."""
-_DEFAULTS = {"nonlin_first": False, "bottleneck_channels": None}
+_DEFAULTS = {"nonlin_first": False, "bottleneck_channels": None, "pool": "conv"}
 _SCALINGS: dict[str, Literal["z-score", "0 to 1"]] = {
     "ZScoreNormalization": "z-score",
     "RescaleTo01Normalization": "0 to 1",
@@ -81,14 +81,12 @@ class _Resampling(BaseModel):
 
 
 class Intensities(BaseModel):
-    """Of a channel, inside the training labels."""
+    """Of a channel, inside the training labels. Only `CTNormalization` needs them."""
 
-    model_config = ConfigDict(allow_inf_nan=False)
-
-    mean: float
-    std: float
-    percentile_00_5: float
-    percentile_99_5: float
+    mean: float = math.nan
+    std: float = math.nan
+    percentile_00_5: float = math.nan
+    percentile_99_5: float = math.nan
 
 
 class Configuration(BaseModel):
@@ -129,7 +127,7 @@ class Configuration(BaseModel):
 
 
 class Plans(BaseModel):
-    dataset_name: str
+    dataset_name: str = "nnU-Net model"
     image_reader_writer: str = ""
     label_manager: str = "LabelManager"
     transpose_forward: tuple[int, int, int]
@@ -175,9 +173,7 @@ class Plans(BaseModel):
             )
         return found
 
-    def channel(
-        self, configuration: Configuration, index: int, image: Literal["pet", "ct"]
-    ) -> Channel:
+    def channel(self, configuration: Configuration, index: int, image: Image) -> Channel:
         """How an input is normalised."""
         try:
             scheme = configuration.normalization_schemes[index]
