@@ -217,7 +217,7 @@ def analyse_study(
         tumour = find_tumour(study, ct, organs, models)
         structures, references = anatomy.structures.result(), measured.result()
         body = BodyMap.of(study.pet, ct, structures)
-        if is_liver_diseased(body):
+        if is_liver_diseased(body, table):
             references = References(liver=None, blood_pool=references.blood_pool)
         cautions = aside.submit(find_cautions, study, ct, organs, references)
         identity = aside.submit(_identity, as_read, ct, organs, references, models)

@@ -27,6 +27,8 @@ def ball(centre_mm, radius_mm=7):
         ((32, -38, -84), "node", "left", "aortopulmonary"),
         ((-12, -40, -55), "node", "right", "right upper mediastinal"),
         ((42, -32, 8), "node", "left", "left supraclavicular"),
+        ((-12, -40, 19), "node", "right", "right supraclavicular or thyroid"),
+        ((28, -45, 0), "other", "left", "thyroid"),
         ((-28, -45, 50), "node", "right", "right cervical"),
         ((-115, -25, -40), "node", "right", "right axillary"),
         ((-85, -30, -262), "liver", "right", "liver"),

@@ -9,9 +9,10 @@ from hypothesis import strategies as st
 
 from photopeak import RefusalError
 from photopeak.detection.compartments import Compartment
-from photopeak.detection.decision import Decider, DecisionTable
+from photopeak.detection.decision import Decider
 from photopeak.detection.features import Features, Marked
 from photopeak.detection.lesion_network import MarkSettings
+from photopeak.detection.table import DecisionTable
 from photopeak.models.store import BUNDLED, Models
 
 TABLE = Models().table(DecisionTable)
@@ -26,6 +27,7 @@ NODE = Features(
     volume_ml=2,
     length_mm=18,
     width_mm=15,
+    shoulder=0.2,
     organ_share=1,
     hu=30,
     mirror=0.2,
@@ -34,7 +36,7 @@ NODE = Features(
     mip_share=0,
 )
 MARK = Marked(probability=0.9, suv_max=8, volume_ml=3, lung_share=1, is_in_lung=True, over_liver=9)
-BAND = {"length_mm": 80}
+BAND = {"length_mm": 80, "shoulder": 0.9}
 RANK = ("dismissed", "review", "lesion")
 
 
@@ -71,6 +73,16 @@ def ruling(compartment, suv=6, anywhere=False, **changes):
         ("ureter", 20, BAND, ("dismissed", "ureter")),
         ("gut", 7, {}, ("dismissed", "bowel")),
         ("gut", 25, {"alike": 9, "background_suv": 4}, ("review", "stands_out")),
+        ("gut", 14, {"alike": 9, "background_suv": 5}, ("review", "stands_out")),
+        ("fat", 6, BAND, ("review", "stands_out")),
+        ("fat", 6, {"mirror": 1, **BAND}, ("dismissed", "brown_fat")),
+        ("nodal", 4, BAND, ("review", "stands_out")),
+        ("upper_neck", 5, {"mirror": 1}, ("review", "stands_out")),
+        ("upper_neck", 5, {"mirror": 1, "volume_ml": 8}, ("dismissed", "head_and_neck")),
+        ("thyroid", 6, {"mirror": 1, "volume_ml": 8}, ("dismissed", "thyroid")),
+        ("thyroid", 6, {"mirror": 3, "volume_ml": 8}, ("review", "stands_out")),
+        ("no_ct", 20, {}, ("dismissed", "no_ct")),
+        ("no_ct", 4, {"mip_share": 1}, ("review", "only_on_mip")),
         ("arm", 90, {}, ("dismissed", "injection_site")),
         ("lung", 3, {"background_suv": 0.5}, ("review", "unmarked_in_lung")),
     ],
@@ -93,6 +105,12 @@ def test_the_table(compartment, suv, changes, expected):
 def test_why_a_mark_is_only_for_review(probability, changes, code):
     found = ruling("nodal", probability=probability, mark=replace(MARK, **changes))
     assert found == ("review" if code else "lesion", code)
+
+
+@pytest.mark.parametrize(("probability", "status"), [(0.6, "dismissed"), (0.9, "lesion")])
+def test_a_ripple_on_broad_uptake_is_a_lesion_only_if_the_network_is_sure(probability, status):
+    plateau = {"shoulder": 1, "volume_ml": 70, "probability": probability}
+    assert ruling("lung_edge", 2.5, mark=MARK, **plateau)[0] == status
 
 
 def test_a_network_that_learned_the_whole_body_finds_lesions_anywhere():
@@ -140,6 +158,7 @@ def test_a_sites_own_table_is_used_and_has_its_own_version(tmp_path):
         (lambda card: card["settings"]["rows"].pop("gut"), "damaged", "settings.rows"),
         (lambda card: card["settings"]["rows"]["gut"].update(bnad=3), "damaged", "gut.bnad"),
         (lambda card: card["settings"]["rows"]["gut"].update(reason="x"), "damaged", "gut.reason"),
+        (lambda card: card["settings"]["alerts"].pop("liver_suv"), "damaged", "alerts.liver_suv"),
         (lambda card: card.update(format_version=2), "too_new", "decision.json"),
     ],
 )

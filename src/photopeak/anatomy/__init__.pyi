@@ -22,6 +22,7 @@ from .labels import Organ as Organ
 from .labels import is_lung as is_lung
 from .segmentation import organs_on as organs_on
 from .segmentation import segment_organs as segment_organs
+from .sites import OR_THYROID as OR_THYROID
 from .sites import TOUCHING_LUNG_MM as TOUCHING_LUNG_MM
 from .sites import Lobe as Lobe
 from .sites import Place as Place

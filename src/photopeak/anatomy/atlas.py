@@ -5,20 +5,24 @@ from functools import cached_property
 from typing import get_args
 
 import numpy as np
-from scipy import ndimage
 
 from photopeak.anatomy.bearings import Bearings
-from photopeak.anatomy.sites import Lobe, Place, Side, Site
+from photopeak.anatomy.sites import OR_THYROID, Lobe, Place, Side, Site
 from photopeak.anatomy.spots import DENSE, GUT, OUTSIDE, Area, Spot
 from photopeak.anatomy.structures import BONES, LOBES, LUNGS, PARTS, SPINE, Structure, is_among
-from photopeak.imaging import AIR_HU, Array, Volume, filled_by_slice, resample
+from photopeak.imaging import AIR_HU, Array, Box, Volume, filled_by_slice, resample, widened
 
 _S = Structure
 _NEARBY_MM, _MOST_POINTS = 40.0, 3000
 _MIDLINE_MM, _BORDER_MM, _SECOND_LOBE = 10.0, 10.0, 0.25
 _BONE_HU, _TISSUE_HU = 170, -200
 _NODE_MM, _SHEET_MM = 27.0, 90.0
+_MAY_BE_THYROID, _THYROID_MM = 0.4, 12.0
+"""Its label takes in the larynx, and the nodes that lie further than this from the airway."""
 _RIGHT_LUNG, _LEFT_LUNG = ((lung, *PARTS[lung]) for lung in (_S.RIGHT_LUNG, _S.LEFT_LUNG))
+_IS_RIGHT_LUNG, _IS_LEFT_LUNG, _IS_THORACIC = (
+    is_among(np.arange(256), labels) for labels in (_RIGHT_LUNG, _LEFT_LUNG, (*LUNGS, _S.HEART))
+)
 _LOBE_CODES: dict[int, Lobe] = dict(zip(LOBES, get_args(Lobe), strict=True))
 
 # In these tables, {} is the side.
@@ -45,7 +49,6 @@ _ORGANS: dict[int, tuple[Site, str, float]] = {
     _S.STOMACH: (Site.OTHER, "stomach", 0.5),
     _S.BOWEL: (Site.OTHER, "bowel", 0.5),
     _S.PANCREAS: (Site.OTHER, "pancreas", 0.5),
-    _S.THYROID: (Site.OTHER, "thyroid", 0.5),
     _S.SALIVARY_GLANDS: (Site.OTHER, "{} salivary gland", 0.6),
     _S.OESOPHAGUS: (Site.OTHER, "oesophagus", 0.75),
     _S.HEART: (Site.OTHER, "heart", 0.75),
@@ -95,24 +98,21 @@ class Atlas:
     def spot_of(self, points_mm: Array) -> Spot:
         grid, points = self.structures.grid, _thinned(points_mm)
         centre = points[np.linalg.norm(points - points.mean(axis=0), axis=1).argmin()]
-        box = grid.box(centre - _NEARBY_MM, centre + _NEARBY_MM)
-        apart, distances = grid.crop(box).distances_mm(centre), np.full(256, np.inf, np.float32)
-        np.minimum.at(distances, self._labels[box].ravel(), apart.astype(np.float32).ravel())
-        distances[distances > _NEARBY_MM] = np.inf
+        distances = self._distances_mm(centre)
         shares = np.bincount(self._at(self._labels, points, OUTSIDE), minlength=256) / len(points)
         if shares[OUTSIDE] == 1:
             distances[OUTSIDE] = 0
         plane, row, column = grid.nearest_voxel(centre)
-        across, upright = self._labels[plane, row], self._labels[:, row, column]
-        is_thoracic = is_among(upright, (*LUNGS, _S.HEART))
+        across = self._labels[plane, row]
+        is_thoracic = _IS_THORACIC.take(self._labels[:, row, column])
         return Spot(
             self.bearings,
             centre,
             shares,
             distances,
             is_between_lungs=bool(
-                is_among(across[:column], _RIGHT_LUNG).any()
-                and is_among(across[column:], _LEFT_LUNG).any()
+                _IS_RIGHT_LUNG.take(across[:column]).any()
+                and _IS_LEFT_LUNG.take(across[column:]).any()
             ),
             is_under_diaphragm=bool(
                 centre[2] < self.bearings.diaphragm_mm + 45
@@ -132,13 +132,12 @@ class Atlas:
         band = np.zeros_like(lungs)
         if lungs.any():
             box, steps = grid.box_of(lungs, 12), max(round(8 / grid.spacing_mm.mean()), 1)
-            band[box] = ndimage.binary_dilation(lungs[box], iterations=steps)
-            band[box] &= ~ndimage.binary_erosion(lungs[box], iterations=steps)
+            band[box] = _within_steps(lungs[box], steps) & _within_steps(~lungs[box], steps)
         return band
 
     @cached_property
     def _labels(self) -> Array:
-        """With `OUTSIDE` and `DENSE`."""
+        """With `OUTSIDE` and `DENSE`, and with the loops of bowel that only their gas shows."""
         labels = self.structures.array.astype(np.uint8)
         if self.ct is not None:
             hu = resample(self.ct, self.structures.grid, AIR_HU).array
@@ -146,11 +145,33 @@ class Atlas:
             labels[(labels == _S.SOFT_TISSUE) & (hu > _BONE_HU)] = DENSE
         if (labels == _S.SOFT_TISSUE).any():
             labels[~filled_by_slice(labels > 0)] = OUTSIDE
+            belly = self._belly()
+            labels[belly][(labels[belly] == _S.NONE) & ~self.pleura[belly]] = _S.BOWEL
         return labels
+
+    def _belly(self) -> Box:
+        """Where a space with no label holds the gut's gas, if it is not the edge of a lung."""
+        marks, top = self.bearings, self.bearings.diaphragm_mm
+        middle, half = marks.midline_mm(top), marks.chest_half_width_mm
+        low = (middle - half, marks.spine_front_mm(top) - 250, marks.iliac_crest_mm - 150)
+        high = (middle + half, marks.spine_front_mm(top) + 40, top + 10)
+        return self.structures.grid.box(low, high)
+
+    def _distances_mm(self, point_mm: Array) -> Array:
+        """To the nearest voxel of each label."""
+        grid, nearest = self.structures.grid, np.full(256, np.inf, np.float32)
+        box = grid.box(point_mm - _NEARBY_MM, point_mm + _NEARBY_MM)
+        up, back, left = (
+            np.square((np.arange(side.start, side.stop) - at) * step, dtype=np.float32)
+            for side, at, step in zip(box, grid.to_index(point_mm), grid.spacing_mm, strict=True)
+        )
+        squares = np.add.outer(np.add.outer(up, back), left)
+        np.minimum.at(nearest, self._labels[box].astype(np.intp).ravel(), squares.ravel())
+        return np.where(nearest > _NEARBY_MM**2, np.inf, np.sqrt(nearest))
 
     def _at(self, array: Array, points_mm: Array, beyond: int = 0) -> Array:
         voxels = np.rint(self.structures.grid.to_index(points_mm)).astype(int)
-        inside = voxels.clip(0, np.array(array.shape) - 1)
+        inside = np.minimum(np.maximum(voxels, 0), np.subtract(array.shape, 1))
         return np.where((inside == voxels).all(axis=1), array[*inside.T], beyond)
 
     def _is_sheet(self, points_mm: Array) -> bool:
@@ -184,6 +205,11 @@ class Atlas:
             if spot.apart_mm(bone) < _NEARBY_MM / 2:
                 return Site.BONE, _BONES[bone]
             return Site.BONE, "bone, " + _AREAS.get(spot.area, (None, "{} chest"))[1]
+        if spot.share(_S.THYROID) >= _MAY_BE_THYROID and spot.area != Area.THROAT:
+            if spot.apart_mm(_S.AIRWAY) <= _THYROID_MM:
+                return Site.OTHER, "thyroid"
+            zone = "{} cervical" if spot.area == Area.NECK else "{} supraclavicular"
+            return Site.NODE, zone + OR_THYROID
         if spot.area == Area.MEDIASTINUM:
             return Site.NODE, _mediastinal_zone(spot)
         if spot.area in (Area.CHEST_WALL, Area.BACK) and spot.share(*LUNGS) > 0.15:
@@ -246,6 +272,12 @@ def _in_lung(spot: Spot, side: Side) -> Place:
         names.append(_LOBE_CODES[second].partition("-")[2])
     location = " or ".join(f"{side} {name} lobe" for name in names)
     return Place(site=Site.LUNG, side=side, location=location, lobe=_LOBE_CODES[main])
+
+
+def _within_steps(mask: Array, steps: int) -> Array:
+    for _ in range(steps):
+        mask = widened(mask, (1, 0, 0)) | widened(mask, (0, 1, 0)) | widened(mask, (0, 0, 1))
+    return mask
 
 
 def _thinned(points_mm: Array) -> Array:

@@ -11,6 +11,8 @@ Side = Literal["left", "right", "midline"]
 Lobe = Literal["right-upper", "right-middle", "right-lower", "left-upper", "left-lower"]
 
 TOUCHING_LUNG_MM = 8.0
+OR_THYROID = " or thyroid"
+"""Ends the location of a node that may instead be a nodule of the gland."""
 
 
 class Site(StrEnum):

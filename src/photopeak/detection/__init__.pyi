@@ -3,7 +3,6 @@ from .baselines import bare_threshold as bare_threshold
 from .baselines import papers_post_processing as papers_post_processing
 from .body import BodyMap as BodyMap
 from .cautions import find_cautions as find_cautions
-from .decision import DecisionTable as DecisionTable
 from .drawn import given_by_mask as given_by_mask
 from .drawn import given_by_model as given_by_model
 from .lesion_network import MarkSettings as MarkSettings
@@ -15,3 +14,4 @@ from .search import Search as Search
 from .search import find_tumour as find_tumour
 from .search import mark_mip as mark_mip
 from .search import search_body as search_body
+from .table import DecisionTable as DecisionTable

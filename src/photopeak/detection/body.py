@@ -5,19 +5,21 @@ Each level is a robust statistic with a ceiling, so that disease cannot raise it
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Self
 
 import numpy as np
 from scipy import ndimage
 
 from photopeak.anatomy import LUNGS, SPINE, Atlas, Structure, is_among
-from photopeak.imaging import AIR_HU, Array, Grid, Volume, resample, resample_labels
-from photopeak.quantify import Uptake
+from photopeak.imaging import AIR_HU, Array, Grid, Volume, resample, resample_labels, widened
+from photopeak.quantify import Uptake, Voxel
 
 _SMOOTHING_MM = 2.2
 """With what resampling adds, the standard deviation of a 1 mL sphere."""
 TYPICAL_BLOOD_SUV = 1.7
+NOTABLE_OVER_BLOOD = 2.0
+"""A reader notices such uptake wherever it is, so it is always examined and recorded."""
 AERATED_HU = -500
 _BLOOD_SUV = (1.6, 2.05)
 _HIGHEST_OVER_BLOOD = 2.1
@@ -39,7 +41,7 @@ class BodyMap(Uptake):
     @classmethod
     def of(cls, pet: Volume, ct: Volume, structures: Volume) -> Self:
         """The last two share a grid, which is widened to hold any uptake beyond the CT."""
-        grid = _widened(structures.grid, pet)
+        grid = _holding_uptake(structures.grid, pet)
         (_, _, low), (_, _, high) = pet.grid.bounds_mm
         suv, z = resample(pet, grid).array, grid.coordinates_mm()[2]
         sigmas, is_scanned = _SMOOTHING_MM / grid.spacing_mm, (low < z) & (z < high)
@@ -66,8 +68,13 @@ class BodyMap(Uptake):
         mask = is_among(self.structures, structures)
         if mask.any():
             box = self.grid.box_of(mask, 8)
-            mask[box] = ndimage.minimum_filter(mask[box], 3)
+            mask[box] = widened(mask[box], (1, 1, 1), np.logical_and)
         return mask
+
+    def near(self, voxel: Voxel, far_mm: float, near_mm: float = 0.0) -> tuple[Array, ...]:
+        """An index of the voxels that lie between two distances from one."""
+        voxels = _offsets(tuple(self.grid.spacing_mm.tolist()), near_mm, far_mm) + voxel
+        return tuple(voxels[((voxels >= 0) & (voxels < self.grid.shape)).all(axis=1)].T)
 
     def values_in(self, mask: Array) -> Array:
         """Its SUVs where the PET has counts. Empty if there are too few to tell a level."""
@@ -78,7 +85,7 @@ class BodyMap(Uptake):
     @cached_property
     def aorta_suv(self) -> float:
         """Its median, or a typical one if it is out of view."""
-        values = self.values_in(self.structures == Structure.AORTA)
+        values = self.values_in(self.structures == Structure.AORTA.value)
         return float(np.median(values)) if values.size else TYPICAL_BLOOD_SUV
 
     @cached_property
@@ -134,11 +141,21 @@ class BodyMap(Uptake):
         return 1.48 * float(np.median(np.abs(detail - np.median(detail))))
 
 
-def _widened(grid: Grid, pet: Volume) -> Grid:
-    warm = pet.array >= _FAINTEST_SUV
-    if not warm.any():
+@cache
+def _offsets(spacing_mm: tuple[float, ...], near_mm: float, far_mm: float) -> Array:
+    reach = np.ceil(far_mm / np.array(spacing_mm)).astype(int)
+    offsets = np.argwhere(np.ones(2 * reach + 1)) - reach
+    apart_mm = np.linalg.norm(offsets * spacing_mm, axis=1)
+    return np.asarray(offsets[(near_mm <= apart_mm) & (apart_mm <= far_mm)])
+
+
+def _holding_uptake(grid: Grid, pet: Volume) -> Grid:
+    plane = pet.array.max(axis=0)
+    profiles = pet.array.max(axis=(1, 2)), plane.max(axis=1), plane.max(axis=0)
+    warm = [np.flatnonzero(profile >= _FAINTEST_SUV) for profile in profiles]
+    if not warm[0].size:
         return grid
-    ends = grid.to_index(pet.grid.bounds_of(warm))
+    ends = grid.to_index(pet.grid.crop(tuple(slice(at[0], at[-1] + 1) for at in warm)).bounds_mm)
     starts = np.minimum(np.floor(ends.min(axis=0) + 0.5), 0).astype(int)
     stops = np.maximum(np.ceil(ends.max(axis=0) + 0.5), grid.shape).astype(int)
     return grid.crop(tuple(map(slice, starts.tolist(), stops.tolist())))

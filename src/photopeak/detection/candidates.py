@@ -8,24 +8,29 @@ from scipy import ndimage
 
 from photopeak.anatomy import (
     BONES,
+    GUT,
     LUNGS,
+    SPINE,
     TOUCHING_LUNG_MM,
     Area,
     Structure,
     is_among,
     is_central_node,
 )
-from photopeak.detection.body import BodyMap
+from photopeak.detection.body import NOTABLE_OVER_BLOOD, BodyMap
 from photopeak.detection.compartments import Compartment
 from photopeak.detection.features import Examiner, Focus, Marked
 from photopeak.detection.hills import find_hills
 from photopeak.detection.lesion_network import Mark, Tumour
-from photopeak.imaging import Array, Volume, resample
+from photopeak.imaging import Array, Volume, resample, widened
 from photopeak.quantify import Region
 
-_FLOOR_SUV, _SADDLE = 0.8, 0.82
+_LUNG_FLOOR_SUV, _FLOOR_SUV, _SADDLE = 0.8, 1.1, 0.82
 _LEAST_LUNG_SUV, _LEAST_OVER_BLOOD, _LEAST_OVER_ORGAN = 0.9, 1.5, 1.3
-_SHOWS_FROM, _MOST_HILLS = 0.8, 4000
+_WARM_ORGANS = (*SPINE, *GUT, Structure.KIDNEYS, Structure.HEART, Structure.BRAIN)
+"""Their many small maxima are far under their rows' bars, and would take half of the time."""
+_SHOWS_FROM, _MARKED_FROM = 0.8, 0.3
+_MOST_HILLS = 4000
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +39,8 @@ class Candidates:
     """The Detection CNN's, on the whole upright PET and on the body's grid."""
     hills: list[Focus]
     """The local maxima that stand out, or that a network marks: the hottest first."""
+    unexamined: int
+    """How many more there are than time allows for."""
 
     @classmethod
     def of(cls, body: BodyMap, tumour: Tumour | None, mip_marks: Volume) -> Self:
@@ -44,12 +51,16 @@ class Candidates:
         marked = _seen_from_front(mip_marks, body)
         shows = body.suv >= _SHOWS_FROM * body.suv.max(axis=1, keepdims=True)
         on_mip = shows & marked[:, None]
-        hills, peaks = find_hills(body.suv, _FLOOR_SUV, _SADDLE, _zones(body, on_mip))
-        summits = np.append(np.float32(0), body.suv[*peaks.T])[hills]
-        examiner = Examiner(body, probability, on_mip, marked, summits)
+        may_be_lung = body.lungs | (probability > _MARKED_FROM)
+        is_high = (body.suv >= _FLOOR_SUV) | (may_be_lung & (body.suv >= _LUNG_FLOOR_SUV))
+        hills, peaks = find_hills(body.suv, is_high, _SADDLE, _zones(body, on_mip))
+        summits = np.append(np.float32(0), body.suv[*peaks.T])
+        examiner = Examiner(body, probability, on_mip, marked, hills, summits)
         marks = [_of_mark(examiner, tumour, mark) for mark in tumour.marks()] if tumour else []
-        foci = [examiner.focus(one) for one in _worth_a_look(examiner, hills, peaks)]
-        return cls(marks, examiner.compared(foci))
+        numbers, boxes = _worth_a_look(examiner, peaks), ndimage.find_objects(hills)
+        grounds = (Region(boxes[n - 1], hills[boxes[n - 1]] == n) for n in numbers[:_MOST_HILLS])
+        foci = examiner.compared([examiner.focus(one) for one in grounds])
+        return cls(marks, foci, len(numbers) - len(foci))
 
 
 def _seen_from_front(mask: Volume, body: BodyMap) -> Array:
@@ -64,27 +75,27 @@ def _seen_from_front(mask: Volume, body: BodyMap) -> Array:
 
 def _zones(body: BodyMap, on_mip: Array) -> Array:
     """A tumour against the myocardium, or one that the MIP network marks, is no mere shoulder."""
-    by_heart = body.structures == Structure.HEART
+    by_heart = body.structures == Structure.HEART.value
     if by_heart.any():
         box = body.grid.box_of(by_heart, 12)
-        by_heart[box] = ndimage.maximum_filter(by_heart[box], 7)
-    return np.asarray(by_heart + 2 * on_mip.astype(np.uint8))
+        by_heart[box] = widened(by_heart[box], (3, 3, 3))
+    return np.asarray(by_heart.view(np.uint8) + 2 * on_mip.view(np.uint8))
 
 
-def _worth_a_look(examiner: Examiner, hills: Array, peaks: Array) -> list[Region]:
+def _worth_a_look(examiner: Examiner, peaks: Array) -> Array:
+    """The hills' numbers."""
     body = examiner.body
+    at, notable_suv = tuple(peaks.T), NOTABLE_OVER_BLOOD * body.blood_suv
     least = np.full(256, _LEAST_OVER_BLOOD * body.blood_suv)
-    least[list(LUNGS)] = _LEAST_LUNG_SUV
-    for label, compartment in (
+    least[list(LUNGS)], least[list(_WARM_ORGANS)] = body.blood_suv, notable_suv
+    for label, organ in (
         (Structure.LIVER, Compartment.LIVER),
         (Structure.SPLEEN, Compartment.SPLEEN),
     ):
-        least[label] = max(least[label], _LEAST_OVER_ORGAN * examiner.levels[compartment])
-    at = tuple(peaks.T)
-    is_marked = examiner.on_mip[at] | (examiner.probability[at] > 0.3)
-    numbers = 1 + np.flatnonzero(is_marked | (body.suv[at] >= least[body.structures[at]]))
-    boxes = ndimage.find_objects(hills)
-    return [Region(boxes[n - 1], hills[boxes[n - 1]] == n) for n in numbers[:_MOST_HILLS]]
+        least[label] = max(notable_suv, _LEAST_OVER_ORGAN * examiner.levels[organ])
+    bars = np.where(body.inner_lungs[at], _LEAST_LUNG_SUV, least[body.structures[at]])
+    is_marked = examiner.on_mip[at] | (examiner.probability[at] > _MARKED_FROM)
+    return 1 + np.flatnonzero(is_marked | (body.suv[at] >= bars))
 
 
 def _of_mark(examiner: Examiner, tumour: Tumour, mark: Mark) -> tuple[Mark, Focus]:

@@ -5,9 +5,9 @@ from itertools import count
 import numpy as np
 from scipy import fft, ndimage
 
-from photopeak.anatomy import Organ, chest_grid, is_lung
+from photopeak.anatomy import Organ, chest_grid, is_among, is_lung
 from photopeak.findings import Caution, Statement
-from photopeak.imaging import Array, Grid, Study, Volume, body_mask, resample
+from photopeak.imaging import Array, Grid, Study, Volume, body_mask, resample, widened
 from photopeak.quantify import References
 
 LIVER_SUV = (1.2, 4.0)
@@ -17,20 +17,26 @@ _POOREST_MATCH = 0.65
 _LEAST_IN_VIEW_ML, _SMALLEST_LUNG_ML = 100.0, 300.0
 _AIRLESS_HU, _LEAST_OF_OTHER = -250, 0.35
 _ADULT_YEARS = 18
+_TISSUE_SUV, _LIMB_MM2, _LEAST_BEYOND_CT_MM = 0.3, 3000.0, 25.0
 _CLEARANCE_SLICES = 2
 _BLANK_RANGE_HU = 200
 _UNLABELLED_LUNG_ML = 25.0
 _SHIFT_STEP_MM = 6.0
 _SEARCH_STEPS = 8
 _OUT_TO_SKIN_MM = np.array([40, 30, 0])
+_LIKELY_SUV = np.interp(range(-1000, 31), [-1000, -850, -100, 30], [0, 0.35, 0.45, 0.9]).astype("f")
+"""By HU, from -1000."""
 
 
 def find_cautions(
     study: Study, ct: Volume, organs: Volume, references: References
 ) -> list[Statement]:
     """The cautions that hold. `ct` and `organs` are on the working grid."""
-    seen_ml = _lung_seen_by_pet(study.pet, organs).sum() * organs.grid.voxel_ml
-    lung_ml = is_lung(organs.array).sum() * organs.grid.voxel_ml
+    lungs = organs.with_array(is_lung(organs.array))
+    seen_ml = lung_ml = lungs.array.sum() * organs.grid.voxel_ml
+    if lung_ml:
+        lungs = lungs.crop(lungs.grid.box_of(lungs.array, 12))
+        seen_ml = _seen_by_pet(study.pet, lungs).sum() * organs.grid.voxel_ml
     of_lungs: list[Statement | None] = [Caution.NO_LUNGS.stated()]
     if seen_ml >= _LEAST_IN_VIEW_ML:
         of_lungs = [
@@ -40,10 +46,10 @@ def find_cautions(
             Caution.PET_COVERAGE.stated(percent=int(100 * seen_ml / lung_ml))
             if seen_ml < lung_ml
             else None,
-            _missing_slices(study, organs),
             _registration(study.pet, ct, organs),
         ]
-    checks = (*of_lungs, _calibration(references), _child(study))
+    of_scan = _missing_slices(study, lungs), _beyond_ct(study.pet, ct), _calibration(references)
+    checks = (*of_lungs, *of_scan, _child(study))
     return [caution for caution in checks if caution]
 
 
@@ -52,13 +58,25 @@ def _child(study: Study) -> Statement | None:
     return Caution.CHILD.stated(age_years=age) if age is not None and age < _ADULT_YEARS else None
 
 
-def _lung_seen_by_pet(pet: Volume, organs: Volume) -> Array:
+def _seen_by_pet(pet: Volume, lungs: Volume) -> Array:
     """A mask of the lung that has counts. A PET is zero where it was padded, or partly lost."""
     pet = pet.upright()
     has_counts = pet.array.any(axis=(1, 2), keepdims=True)
-    slices = resample(pet.with_array(np.broadcast_to(has_counts, pet.grid.shape)), organs.grid)
-    nearby = ndimage.maximum_filter(resample(pet, organs.grid).array > 0, (1, 7, 7))
-    return np.asarray(is_lung(organs.array) & (slices.array > 0.99) & nearby)
+    slices = resample(pet.with_array(np.broadcast_to(has_counts, pet.grid.shape)), lungs.grid)
+    nearby = widened(resample(pet, lungs.grid).array > 0, (0, 3, 3))
+    return np.asarray(lungs.array & (slices.array > 0.99) & nearby)
+
+
+def _beyond_ct(pet: Volume, ct: Volume) -> Statement | None:
+    """Without a CT, nothing tells an organ's uptake from a tumour's."""
+    pet, ((_, _, low), (_, _, high)) = pet.upright(), ct.grid.bounds_mm
+    middles = [(k, *np.divide(pet.grid.shape[1:], 2)) for k in range(len(pet.array))]
+    z_mm, (step_mm, *pixel_mm) = pet.grid.to_patient(middles)[:, 2], pet.grid.spacing_mm
+    areas = (pet.array[(z_mm < low) | (z_mm > high)] > _TISSUE_SUV).sum(axis=(1, 2))
+    length_mm = (areas * np.prod(pixel_mm) > _LIMB_MM2).sum() * step_mm
+    if length_mm < _LEAST_BEYOND_CT_MM:
+        return None
+    return Caution.BEYOND_CT.stated(length_cm=round(float(length_mm) / 10, 1))
 
 
 def _lungs_found(ct: Volume, organs: Volume) -> Statement | None:
@@ -90,17 +108,19 @@ def _unlabelled_lung(ct: Volume, organs: Volume) -> Statement | None:
     spaces, last = ndimage.label((hu < -650) & body_mask(ct.array)[box])
     is_lungs = np.bincount(spaces[lungs], minlength=last + 1) * ct.grid.voxel_ml > 100
     unlabelled = is_lungs[spaces] & (spaces > 0) & ~lungs
-    wide = ndimage.maximum_filter(ndimage.minimum_filter(unlabelled, (1, 7, 7)), (1, 7, 7))
+    wide = widened(widened(unlabelled, (0, 3, 3), np.logical_and), (0, 3, 3))
     volume_ml = wide.sum() * ct.grid.voxel_ml
     if volume_ml < _UNLABELLED_LUNG_ML:
         return None
     return Caution.UNLABELLED_AIR.stated(volume_ml=round(volume_ml))
 
 
-def _missing_slices(study: Study, organs: Volume) -> Statement | None:
-    bounds = organs.grid.bounds_of(is_lung(organs.array))
-    series = (("PET", study.pet_slices), ("CT", study.ct_slices))
-    names = [name for name, slices in series if slices and slices.has_gap_within(*bounds)]
+def _missing_slices(study: Study, lungs: Volume) -> Statement | None:
+    """Anywhere in the PET. Outside the lungs, the CT only says what tissue a focus lies in."""
+    series = (("PET", study.pet_slices, study.pet.grid), ("CT", study.ct_slices, lungs.grid))
+    names = [
+        name for name, slices, grid in series if slices and slices.has_gap_within(*grid.bounds_mm)
+    ]
     return Caution.MISSING_SLICES.stated(series=" and ".join(names)) if names else None
 
 
@@ -143,8 +163,10 @@ def _estimate_shift(pet: Volume, ct: Volume, organs: Volume) -> tuple[Array, flo
             np.minimum(high, volume.grid.bounds_mm[1]),
         )
     grid = Grid.axial(low, high, _SHIFT_STEP_MM)
-    likely = np.interp(ct.array, [-1000, -850, -100, 30], [0, 0.35, 0.45, 0.9])
-    likely += np.isin(organs.array, (Organ.HEART, Organ.AORTA, Organ.LIVER))
+    box = ct.grid.box(low - _SHIFT_STEP_MM, high + _SHIFT_STEP_MM)
+    ct = ct.crop(box)
+    likely = _LIKELY_SUV.take((ct.array + 1000).astype(np.intp), mode="clip")
+    likely += is_among(organs.array[box], (Organ.HEART, Organ.AORTA, Organ.LIVER))
     expected = np.sqrt(resample(ct.with_array(likely), grid).array)
     seen = resample(pet, grid).array.clip(0)
     # The cap keeps a hot tumour or heart from pulling the match towards itself.
@@ -153,7 +175,7 @@ def _estimate_shift(pet: Volume, ct: Volume, organs: Volume) -> tuple[Array, flo
     size = [fft.next_fast_len(n + _SEARCH_STEPS, real=True) for n in grid.shape]
     steps = np.arange(-_SEARCH_STEPS, _SEARCH_STEPS + 1)
     ones, a, b, aa, bb = (
-        fft.rfftn(array.astype(np.float64), size)
+        fft.rfftn(array.astype(np.float32), size)
         for array in (np.ones(grid.shape), seen, expected, seen**2, expected**2)
     )
 

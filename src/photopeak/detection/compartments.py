@@ -20,7 +20,10 @@ _S = Structure
 _MISREGISTERED_MM, _RENAL_SINUS_MM = 12.0, 20.0
 _SKULL_BASE_MM, _CEREBELLUM_MM, _VEINS_DEPTH_MM = 165.0, 125.0, 22.0
 _BRAIN_MM, _VENTRICLE_MM, _SPILLED_FROM, _OTHER_KIDNEY = 50.0, 55.0, 0.35, 0.5
-_FAT_HU, _SKIN_HU = -35.0, -200.0
+_FAT_HU, _SKIN_HU, _AIR_HU = -35.0, -200.0, -600.0
+_MASS_MM, _LOOP_MM, _BREATH_MM, _OVER_VENTRICLES_MM, _STRAY = 23.0, 17.0, 20.0, 20.0, 0.075
+_UPPER_ARM_MM = -180.0, 110.0
+"""Over the lungs' apex, whether the arm is lowered or raised. Nothing is injected there."""
 _WIDEST_URETER_MM, _WIDEST_DROP_MM = 17.5, 15.5
 """As the PET shows it, where it is filled for some way, and where only in one place."""
 _NODAL = (
@@ -54,9 +57,11 @@ class Compartment(StrEnum):
     """Where nodes lie among the salivary glands."""
     THYROID = auto()
     ARM = auto()
-    """Under the skin of an arm, or outside the body as the CT shows it."""
+    """Under the skin of the injected arm, away from the shoulder."""
     SKIN = auto()
     """On an arm's surface, where air mixes in."""
+    NO_CT = auto()
+    """Outside the body as the CT shows it."""
     SCAN_END = auto()
 
     @property
@@ -66,7 +71,7 @@ class Compartment(StrEnum):
     @property
     def is_plain(self) -> bool:
         """It is not lung, and has no hot spots of its own."""
-        spotted = ("heart", "gut", "kidney", "ureter", "bladder", "brain", "arm", "skin")
+        spotted = ("heart", "gut", "kidney", "ureter", "bladder", "brain", "arm", "skin", "no_ct")
         return not self.is_lung and self not in spotted
 
 
@@ -74,6 +79,7 @@ class Compartment(StrEnum):
 class Bulk:
     """A focus down to half its height."""
 
+    points_mm: Array
     counts: Array
     """Its voxels, by label."""
     length_mm: float
@@ -119,7 +125,7 @@ def organ_of(spot: Spot) -> Compartment | None:
 def compartment_of(spot: Spot, organ: Compartment | None, bulk: Bulk) -> Compartment:
     """From where its core lies, `organ_of` that, and its bulk, which can show it to be spill."""
     if organ == Compartment.LUNG:
-        return organ
+        return _under_lung(spot, bulk) or organ
     is_high = spot.over_apex_mm > _SKULL_BASE_MM or bulk.share(_S.BRAIN)
     if spot.level in (Level.HEAD, Level.NECK) and bulk.width_mm > _BRAIN_MM and is_high:
         return Compartment.BRAIN
@@ -128,26 +134,49 @@ def compartment_of(spot: Spot, organ: Compartment | None, bulk: Bulk) -> Compart
     # The bladder fills between the CT and the PET.
     if bulk.share(_S.BLADDER) >= _SPILLED_FROM / 2 or _is_unlabelled_bladder(spot, bulk):
         return Compartment.BLADDER
-    if bulk.share(_S.HEART) >= _SPILLED_FROM and bulk.length_mm > _VENTRICLE_MM and not organ:
-        return Compartment.HEART
+    is_ventricle = bulk.share(_S.HEART) >= _SPILLED_FROM and bulk.length_mm > _VENTRICLE_MM
+    if organ == Compartment.HEART or (is_ventricle and not organ):
+        # The heart's label takes in a mass that lies on it, but no ventricle nears the carina.
+        is_over = bulk.points_mm[:, 2] > spot.bearings.carina_mm[2] - _OVER_VENTRICLES_MM
+        return Compartment.HEART if is_over.mean() < _SPILLED_FROM else Compartment.NODAL
+    is_apart = bulk.width_mm > _MASS_MM and bulk.share(_S.KIDNEYS) + bulk.share(_S.BLADDER) < _STRAY
+    if is_apart and organ in (Compartment.KIDNEY, Compartment.BLADDER):
+        return _outside_organs(spot, bulk)
     is_tube = bulk.length_mm > 3 * bulk.width_mm and bulk.width_mm < _WIDEST_URETER_MM
     if is_tube and _is_by_ureter(spot, leeway_mm=12) and spot.share(*GUT) < 0.5:
         return Compartment.URETER
     return organ or _outside_organs(spot, bulk)
 
 
+def _under_lung(spot: Spot, bulk: Bulk) -> Compartment | None:
+    """The organ under the diaphragm whose uptake a breath has put into the lung's label."""
+    organs = {_S.LIVER: Compartment.LIVER, _S.SPLEEN: Compartment.SPLEEN}
+    nearest = min((*organs, *GUT), key=spot.apart_mm)
+    is_in_air = bulk.hu < _AIR_HU and spot.apart_mm(nearest) < _BREATH_MM
+    is_spill = bulk.width_mm > _MASS_MM and (is_in_air or bulk.share(nearest) >= _SPILLED_FROM)
+    return organs.get(nearest, Compartment.GUT) if is_spill else None
+
+
 def _outside_organs(spot: Spot, bulk: Bulk) -> Compartment:
-    area = spot.area
-    is_by_kidney = spot.apart_mm(_S.KIDNEYS) < _RENAL_SINUS_MM or bulk.mirror >= _OTHER_KIDNEY
-    if is_by_kidney and _is_in_renal_bed(spot):
+    area, is_round = spot.area, bulk.length_mm < 2 * bulk.width_mm
+    if area == Area.ARM and bulk.hu < _SKIN_HU:
+        return Compartment.SKIN
+    if spot.distances_mm[:OUTSIDE].min() > _MISREGISTERED_MM:
+        return Compartment.NO_CT
+    is_by_kidney = spot.apart_mm(_S.KIDNEYS) < _RENAL_SINUS_MM and bulk.width_mm <= _MASS_MM
+    if (is_by_kidney or bulk.mirror >= _OTHER_KIDNEY) and _is_in_renal_bed(spot):
         return Compartment.KIDNEY
+    may_be_node = is_round and spot.apart_mm(_S.AORTA) < 12
     if spot.share(*GUT) >= 0.25:
-        return Compartment.GUT
-    may_be_node = spot.apart_mm(_S.AORTA) < 12 and bulk.length_mm < 2 * bulk.width_mm
+        # The gut's label spreads over nodes and adrenals that have grown to its size.
+        is_behind_gut = may_be_node or (is_round and area == Area.ADRENAL_BED)
+        return Compartment.CAVITY if is_behind_gut else Compartment.GUT
     if _is_by_ureter(spot) and bulk.width_mm < _WIDEST_DROP_MM and not may_be_node:
         return Compartment.URETER
     if area in (Area.ABDOMEN, Area.PELVIS, Area.ABDOMINAL_WALL):
-        if spot.apart_mm(*GUT) <= _MISREGISTERED_MM:
+        # A tumour so thick would show on the CT, where a loop has moved on between the scans.
+        has_moved = bulk.hu < _FAT_HU and bulk.width_mm > _LOOP_MM and spot.apart_mm(OUTSIDE) > 15
+        if spot.apart_mm(*GUT) <= _MISREGISTERED_MM * (3 if has_moved else 1):
             return Compartment.GUT
         return Compartment.SOFT if area == Area.ABDOMINAL_WALL else Compartment.CAVITY
     if area in (Area.HEAD, Area.THROAT) or spot.share(_S.SALIVARY_GLANDS) >= 0.25:
@@ -158,10 +187,9 @@ def _outside_organs(spot: Spot, bulk: Bulk) -> Compartment:
         return Compartment.UPPER_NECK
     if spot.share(_S.THYROID) >= 0.2:
         return Compartment.THYROID
-    if area == Area.ARM and bulk.hu < _SKIN_HU:
-        return Compartment.SKIN
     is_superficial = spot.apart_mm(OUTSIDE) < min(_VEINS_DEPTH_MM, 2 * spot.apart_mm(_S.HUMERUS))
-    if (area == Area.ARM and is_superficial) or spot.apart_mm(*range(OUTSIDE)) > _MISREGISTERED_MM:
+    is_far_down = not _UPPER_ARM_MM[0] < spot.over_apex_mm < _UPPER_ARM_MM[1]
+    if area == Area.ARM and is_superficial and is_far_down:
         return Compartment.ARM
     if spot.share(_S.AORTA) >= 0.4 and area != Area.HILUM:
         return Compartment.AORTA

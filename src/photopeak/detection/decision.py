@@ -7,85 +7,14 @@ from dataclasses import dataclass
 from math import inf
 from typing import Literal
 
-from pydantic import ConfigDict, field_validator
-
+from photopeak.detection.body import NOTABLE_OVER_BLOOD
 from photopeak.detection.compartments import Compartment
 from photopeak.detection.features import Features, Marked
 from photopeak.detection.lesion_network import MarkSettings
+from photopeak.detection.table import Bars, DecisionTable, Noise
 from photopeak.findings import Doubt, Normal, Statement
-from photopeak.records import Record
 
-_NOTABLE_OVER_BLOOD, _NOTABLE_SPREADS = 2.0, 7.0
-
-
-class _Entry(Record):
-    """A site may edit the card, and a mistyped key must not pass for a default."""
-
-    model_config = ConfigDict(extra="forbid")
-
-
-class Bars(_Entry):
-    """The least SUV that is listed, at a typical blood pool. Null: never on that ground."""
-
-    focal: float | None
-    contrast: float
-    """Over its background, as well."""
-    marked: float | None
-    """If a network marks it. It then needs only the table's `marked_contrast`."""
-    is_avid: bool = False
-    """Its normal uptake can fool a network, so a mark does not lower `band` and `paired`."""
-    band: float | None = 0
-    paired: float | None = 0
-    """If its mirror image reaches `mirror` of it, and `fewest_alike` others are like it."""
-    mirror: float = 0.6
-    fewest_alike: int = 0
-    broad: float | None = 0
-    broad_from_ml: float = 0
-    mass: float | None = None
-    """Enough, whatever its shape, if it is `mass_from_mm` thick."""
-    mass_from_mm: float = 30
-    reason: str
-    """The code of `Normal` that explains it."""
-
-    @field_validator("reason")
-    @classmethod
-    def _is_known(cls, code: str) -> str:
-        if code.upper() not in Normal.__members__:
-            raise ValueError(f"{code} is no reason")
-        return code
-
-
-class Noise(_Entry):
-    """A focus must rise by so many of its background's spreads, unless it reaches the ceiling."""
-
-    spreads: float
-    marked_spreads: float
-    ceiling_suv: float
-
-    def is_cleared(self, features: Features, spreads: float) -> bool:
-        bar = features.background_suv + spreads * features.clutter_suv
-        return features.suv >= min(bar, self.ceiling_suv)
-
-
-class DecisionTable(_Entry):
-    rows: dict[Compartment, Bars]
-    band_length_mm: float
-    band_elongation: float
-    apart_share: float
-    apart_width_mm: float
-    apart_suv: float
-    marked_share: float
-    marked_contrast: float
-    noise: Noise
-    lung_noise: Noise
-    least_solid_over_blood: float
-
-    @field_validator("rows")
-    @classmethod
-    def _is_whole(cls, rows: dict[Compartment, Bars]) -> dict[Compartment, Bars]:
-        if missing := set(Compartment) - set(rows):
-            raise ValueError(f"there is no row for {min(missing)}")
-        return rows
+_NOTABLE_SPREADS = 7.0
 
 
 @dataclass(frozen=True)
@@ -132,12 +61,12 @@ class Decider:
         # A mass beside an organ is not that organ.
         if features.organ_share < table.apart_share and features.width_mm >= table.apart_width_mm:
             least_suv = min(least_suv, table.apart_suv)
-        is_hot = self._reaches(features, least_suv, table.marked_contrast)
+        is_hot = self._reaches(features, least_suv, row.marked_contrast)
         return is_hot and noise.is_cleared(features, noise.marked_spreads)
 
     def _is_notable(self, features: Features, row: Bars) -> bool:
-        is_hot = features.suv >= _NOTABLE_OVER_BLOOD * features.blood_suv
-        is_near = self._reaches(features, row.marked or inf, self.table.marked_contrast)
+        is_hot = features.suv >= NOTABLE_OVER_BLOOD * features.blood_suv
+        is_near = self._reaches(features, row.marked or inf, row.marked_contrast)
         return is_hot or (is_near and self._noise(features).is_cleared(features, _NOTABLE_SPREADS))
 
     def _noise(self, features: Features) -> Noise:
@@ -149,16 +78,21 @@ class Decider:
         if row.mass is not None and features.width_mm >= row.mass_from_mm:
             least_suv = min(least_suv, row.mass)
         is_hot, noise = self._reaches(features, least_suv, row.contrast), self._noise(features)
-        return is_hot and noise.is_cleared(features, noise.spreads)
+        return is_hot and noise.is_cleared(features, noise.spreads * row.mottle)
 
     def _patterns(self, features: Features, row: Bars) -> list[tuple[float | None, bool]]:
         """The bar of each shape that normal uptake takes, and whether it has that shape."""
         table = self.table
         least_length_mm = max(table.band_length_mm, table.band_elongation * features.width_mm)
-        is_paired = features.mirror >= row.mirror and features.alike >= row.fewest_alike
+        # A tumour on the other side, which is far hotter, does not make this half of a pair.
+        is_even = row.mirror <= features.mirror and row.mirror * features.mirror <= 1
+        is_paired = is_even and features.alike >= row.fewest_alike
         return [
-            (row.band, features.length_mm >= least_length_mm),
-            (row.paired, is_paired),
+            (
+                row.band,
+                features.length_mm >= least_length_mm and features.mirror >= row.band_mirror,
+            ),
+            (row.paired, is_paired and features.volume_ml >= row.paired_from_ml),
             (row.broad, features.volume_ml >= row.broad_from_ml),
         ]
 
@@ -189,6 +123,11 @@ class Decider:
         # Where a vessel enters the lung, it looks like a nodule on both CT and PET.
         is_vessel = self._is_like_blood(features) and mark.lung_share < 0.5
         if is_vessel and probability < limits.beyond_doubt:
+            return False
+        is_ripple = (
+            features.shoulder >= self.table.plateau and mark.volume_ml < features.volume_ml / 10
+        )
+        if is_ripple and probability < limits.sure:
             return False
         # What is plainly cooler than blood is most often a scar or a small vessel.
         is_cool = features.suv < limits.cool_over_blood * features.own_blood_suv

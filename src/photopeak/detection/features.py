@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from photopeak.anatomy import BONES, GUT, Spot, Structure, is_among
+from photopeak.anatomy import GUT, SPINE, Spot, Structure, is_among
 from photopeak.detection.body import TYPICAL_BLOOD_SUV, BodyMap
 from photopeak.detection.compartments import (
     Bulk,
@@ -19,13 +19,18 @@ from photopeak.imaging import Array
 from photopeak.quantify import Region, Voxel
 
 _CORE, _SHELL_MM, _LOWER_HALF = 0.7, (15.0, 7.0), 0.4
+_THICK_BONES = (*SPINE, Structure.PELVIS, Structure.FEMUR, Structure.HUMERUS)
 _THIN_BONE = (0.3, 0.7), (0.65, 1.0)
-_SHAPE_MM, _FAR_HOTTER = 28.0, 1.5
+_SHAPE_MM, _FAR_HOTTER, _SHOULDER_MM, _DENSITY_MM = 28.0, 1.5, (17.0, 13.0), 6.0
 _MOST_AROUND, _MOST_IN_GUT = 1.15, 3.0
 """Times the blood pool. Surroundings that are hotter are diseased, or another organ."""
 _SOLID_SHARE, _MIRROR_MM, _ALIKE_MM, _END_MM = 0.75, 14.0, 70.0, 9.0
 _RECOVERY = (16.0, 30.0), (0.72, 1.0)
 """By its length in mm, the share of a focus's contrast that is left after smoothing."""
+_RECOVERY_ON_BAND = (0.4, 0.7), (0.76, 1.0)
+"""The same by its shoulder, for a small focus that takes its length from what it lies on."""
+_ON_ARMS = (Compartment.ARM, Compartment.SKIN)
+"""The hottest uptake there tells which arm was injected. In the other, nothing is explained so."""
 _AVID_ORGANS: dict[Compartment, tuple[Structure, ...]] = {
     Compartment.HEART: (Structure.HEART,),
     Compartment.BRAIN: (Structure.BRAIN,),
@@ -69,6 +74,8 @@ class Features:
     volume_ml: float
     length_mm: float
     width_mm: float
+    shoulder: float
+    """The share of its height that is left 15 mm from its peak, on its highest side."""
     organ_share: float
     """Of its bulk, in the label of the avid organ that it is taken for. 1 in any other tissue."""
     hu: float
@@ -108,8 +115,10 @@ class Examiner:
     """A mask of the voxels that show on the frontal MIP where the MIP network marks it."""
     mip_marks: Array
     """A mask of its marks, by slice and column."""
+    hills: Array
+    """The number of the local maximum that each voxel belongs to, or 0."""
     summits: Array
-    """The SUV of the local maximum that each voxel belongs to."""
+    """Their SUVs, by that number."""
 
     def focus(self, ground: Region, mark: Marked | None = None) -> Focus:
         body, peak = self.body, self.body.hottest(ground)
@@ -119,25 +128,30 @@ class Examiner:
         organ = organ_of(spot)
         around = min(self._surroundings(core, organ, spot), suv)
         half = self._half_height(peak, ground, around)
-        volume_ml = body.volume_ml(half)
-        length_mm, width_mm = _diameters_mm(body.grid.to_patient(half.voxels), volume_ml)
-        hu = float(np.median(body.ball(peak, 6).of(body.hu)))
-        opposite = body.ball(self._mirrored(peak), _MIRROR_MM).of(body.suv)
+        volume_ml, points_mm = body.volume_ml(half), body.grid.to_patient(half.voxels)
+        length_mm, width_mm = _diameters_mm(points_mm, volume_ml)
+        hus = body.hu[body.near(peak, _DENSITY_MM)]
+        hu, opposite = _centile(hus, 0.5), body.suv[body.near(self._mirrored(peak), _MIRROR_MM)]
         mirror = float(opposite.max()) / max(suv, 1e-3)
         counts = np.bincount(half.of(body.structures), minlength=256)
-        bulk = Bulk(counts, length_mm, width_mm, hu, mirror)
+        bulk = Bulk(points_mm, counts, length_mm, width_mm, hu, mirror)
         compartment = compartment_of(spot, organ, bulk)
+        if organ == Compartment.LUNG:  # It may have turned out to be the liver's or the spleen's.
+            around = min(max(around, self.levels.get(compartment, 0.0)), suv)
         if compartment == Compartment.LUNG and not body.inner_lungs[peak]:
             compartment = Compartment.LUNG_EDGE
         is_lung = compartment.is_lung
         from_end_mm = np.abs(np.subtract(body.pet_span_mm, body.grid.to_patient(peak)[2])).min()
         if from_end_mm < _END_MM:
             compartment = at_scans_end(compartment, spot)
-        own_suv = around + (suv - around) / np.interp(length_mm, *_RECOVERY)
+        shoulder = self._shoulder(peak, around)
+        left = min(np.interp(length_mm, *_RECOVERY), np.interp(shoulder, *_RECOVERY_ON_BAND))
+        own_suv = around + (suv - around) / left
         if is_lung:
-            solid_share = 1 + body.ball(peak, 7).of(body.hu).mean() / 1000
+            solid_share = 1 + body.hu[body.near(peak, 7)].mean() / 1000
             own_suv = suv / np.clip(solid_share / _SOLID_SHARE, 0.1, 1)
         shadow = Region(half.box[::2], np.asarray(half.mask.any(axis=1)))
+        avid = _AVID_ORGANS.get(compartment)
         features = Features(
             compartment=compartment,
             suv=suv,
@@ -149,7 +163,8 @@ class Examiner:
             volume_ml=volume_ml,
             length_mm=length_mm,
             width_mm=width_mm,
-            organ_share=sum(map(bulk.share, _AVID_ORGANS.get(compartment, Structure))),
+            shoulder=shoulder,
+            organ_share=sum(map(bulk.share, avid)) if avid else 1.0,
             hu=hu,
             mirror=mirror,
             alike=0,
@@ -160,19 +175,24 @@ class Examiner:
         return Focus(peak, ground, around, features)
 
     def compared(self, foci: Sequence[Focus]) -> list[Focus]:
-        """The same foci, each knowing how many of the others are like it."""
+        """The same foci, from the hottest down, each with what the others say of it."""
         grid, counted = self.body.grid, []
-        points = grid.to_patient(np.reshape([one.peak for one in foci], (-1, 3)))
-        compartments = np.array([one.features.compartment.value for one in foci])
-        suvs = np.array([one.features.suv for one in foci])
-        for focus, point in zip(foci, points, strict=True):
-            is_like = (compartments == focus.features.compartment.value) & (
-                suvs >= focus.features.suv / 2
-            )
-            places = np.array([point, grid.to_patient(self._mirrored(focus.peak))])
-            apart_mm = np.linalg.norm(points[is_like, None] - places, axis=2).min(axis=1)
+        points, mirrored = (
+            grid.to_patient(np.reshape(voxels, (-1, 3)))
+            for voxels in ([one.peak for one in foci], [self._mirrored(one.peak) for one in foci])
+        )
+        compartments = np.array([one.features.compartment.value for one in foci], str)
+        suvs, is_left = np.array([one.features.suv for one in foci]), (points > mirrored)[:, 0]
+        injected_side = is_left[np.isin(compartments, _ON_ARMS)][:1]
+        for n, focus in enumerate(foci):
+            compartment = focus.features.compartment
+            like = points[(compartments == compartment.value) & (suvs >= suvs[n] / 2)]
+            apart_mm = np.linalg.norm(like[:, None] - (points[n], mirrored[n]), axis=2).min(axis=1)
+            if compartment == Compartment.ARM and is_left[n] not in injected_side:
+                compartment = Compartment.SOFT
             alike = int((apart_mm < _ALIKE_MM).sum()) - 1
-            counted.append(replace(focus, features=replace(focus.features, alike=alike)))
+            features = replace(focus.features, compartment=compartment, alike=alike)
+            counted.append(replace(focus, features=features))
         return counted
 
     @cached_property
@@ -195,8 +215,15 @@ class Examiner:
         """Noise breaks a band into several maxima, so a shape takes in all but the far hotter."""
         body, suv = self.body, self.body.suv[peak]
         own = body.around(body.outline(Region.at(peak), (suv + around) / 2, ground), _SHAPE_MM)
-        is_peer = self.summits[own.box] <= _FAR_HOTTER * suv
+        is_peer = self.summits.take(self.hills[own.box]) <= _FAR_HOTTER * suv
         return body.outline(own, (suv + around) / 2, Region(own.box, is_peer))
+
+    def _shoulder(self, peak: Voxel, around: float) -> float:
+        body, suv = self.body, float(self.body.suv[peak])
+        shell = body.near(peak, *_SHOULDER_MM)
+        is_peer = self.summits[self.hills[shell]] <= _FAR_HOTTER * suv
+        highest = float(body.suv[shell][is_peer].max(initial=around))
+        return (highest - around) / max(suv - around, 1e-3)
 
     def _clutter(self, compartment: Compartment, around: float) -> float:
         if compartment.is_lung:
@@ -219,10 +246,10 @@ class Examiner:
         shell = body.rim(core, *_SHELL_MM)
         if compartment == Compartment.LUNG and shell.of(body.lungs).sum() > 0.6 * shell.mask.sum():
             shell = shell.where(body.lungs)
-        nearby = float(np.quantile(shell.of(body.suv), _LOWER_HALF)) if shell.mask.any() else 0.0
+        nearby = _centile(shell.of(body.suv), _LOWER_HALF) if shell.mask.any() else 0.0
         own_level = self.levels.get(compartment or Compartment.SOFT, 0.0)
         if compartment == Compartment.BONE:  # A thin bone's marrow blurs into what is around it.
-            own_level *= float(np.interp(spot.share(*BONES), *_THIN_BONE))
+            own_level *= float(np.interp(spot.share(*_THICK_BONES), *_THIN_BONE))
         return max(min(nearby, _MOST_AROUND * body.blood_suv), own_level, 0.0)
 
     def _rest_of_organ(self, compartment: Compartment, own: Region) -> float:
@@ -246,6 +273,11 @@ class Examiner:
     def _mirrored(self, voxel: Voxel) -> Voxel:
         x, y, z = self.body.grid.to_patient(voxel)
         return self.body.grid.nearest_voxel((2 * self.body.atlas.bearings.midline_mm(z) - x, y, z))
+
+
+def _centile(values: Array, share: float) -> float:
+    """The nearest value, which for so few takes a tenth of `np.quantile`'s time."""
+    return float(np.sort(values)[round(share * (len(values) - 1))])
 
 
 def _diameters_mm(points_mm: Array, volume_ml: float) -> tuple[float, float]:

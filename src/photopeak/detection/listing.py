@@ -167,13 +167,15 @@ class Listing:
         return pet.ball(pet.grid.nearest_voxel(point), 1.5 * max(pet.grid.spacing_mm.max(), 4))
 
     def _outline(self, focus: Focus) -> Array:
-        """The smoothed image bounds it, so that it cannot leak through noise."""
+        """The smoothed image bounds it and finds its peak, so that noise cannot lead it away."""
         pet = self._pet
         foot = pet.region_under(self._above(focus, _FOOT), self._body)
         within = Region(foot.box, foot.mask & ~self._taken[foot.box])
         if not within.mask.any():
             return within.voxels
-        hottest = pet.hottest(within)
+        apart_mm = pet.grid.crop(within.box).distances_mm(self._body.grid.to_patient(focus.peak))
+        top = apart_mm <= apart_mm[within.mask].min() + _SPILL_MM
+        hottest = pet.hottest(Region(within.box, within.mask & top))
         level = focus.surroundings_suv + _EDGE * (pet.suv[hottest] - focus.surroundings_suv)
         return pet.outline(Region.at(hottest), min(level, pet.suv[hottest]), within).voxels
 

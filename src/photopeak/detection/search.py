@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from photopeak.anatomy import is_lung
 from photopeak.detection.body import BodyMap
 from photopeak.detection.candidates import Candidates
-from photopeak.detection.decision import Decider, DecisionTable
+from photopeak.detection.decision import Decider
 from photopeak.detection.lesion_network import MarkSettings, Tumour
 from photopeak.detection.listing import Given, Listing, Outlined
 from photopeak.detection.mip_network import read_mip
 from photopeak.detection.patterns import pattern_cautions
+from photopeak.detection.table import DecisionTable
 from photopeak.findings import Caution, Dismissed, Statement
 from photopeak.imaging import Study, Volume, frontal_mip
 from photopeak.models import Models
@@ -42,10 +43,11 @@ def find_tumour(study: Study, ct: Volume, organs: Volume, models: Models) -> Tum
 
 
 def mark_mip(pet: Volume, models: Models) -> Volume:
-    """The MIP network's marks, as a mask of the frontal MIP."""
+    """The MIP network's marks, as a mask of the frontal MIP. A site may do without it."""
     mip = frontal_mip(pet)
-    scores = read_mip(mip, models.load("triage"))
-    return Volume(scores.marked[:, None], mip.grid)
+    if not models.has("triage"):
+        return Volume(np.zeros(mip.grid.shape, bool), mip.grid)
+    return Volume(read_mip(mip, models.load("triage")).marked[:, None], mip.grid)
 
 
 def search_body(
@@ -66,7 +68,8 @@ def search_body(
     )
     listed = sorted(listing.listed, key=lambda one: (bool(one.doubt), -one.avid.of(pet.suv).sum()))
     dismissed = listing.dismissed(study.pet_slices)
-    cautions = pattern_cautions(body, candidates.hills, dismissed)
-    if len(listed) > (most := MOST_FOCI + sum(not one.doubt for one in listed)):
-        cautions.append(Caution.TOO_MANY.stated(count=len(listed), listed=most))
+    cautions = pattern_cautions(body, candidates.hills, dismissed, table)
+    most = min(MOST_FOCI + sum(not one.doubt for one in listed), len(listed))
+    if count := len(listed) - most + candidates.unexamined:
+        cautions.append(Caution.TOO_MANY.stated(count=most + count, listed=most))
     return Search(pet, body, tumour, listed[:most], dismissed, cautions)

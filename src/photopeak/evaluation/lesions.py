@@ -25,7 +25,6 @@ from photopeak.evaluation.gallery import lesion_picture
 from photopeak.evaluation.matching import Marks, Match, ScoredLesion, match, pieces_of, who_marked
 from photopeak.evaluation.scoring import OURS, THEIRS, Scoring, once_all_are_checked, outside_mask
 from photopeak.imaging import Array, Study, Volume, resample, resample_labels
-from photopeak.models import TASKS
 from photopeak.pipeline import FullAnalysis, analyse_study
 from photopeak.stats import dice
 
@@ -85,7 +84,7 @@ def score_lesions(
             _read_theirs(scoring.masks, case, study)
 
     # A damaged model must not pass for a thousand refused studies.
-    for task in () if scoring.masks else TASKS:
+    for task in () if scoring.masks else scoring.models.tasks:
         scoring.models.load(task)
     return [_scored(case, scoring) for case in once_all_are_checked(cases, check, progress)]
 

@@ -26,9 +26,11 @@ class Scoring:
 
     @property
     def counts_all(self) -> bool:
-        """Whether they do, as for a Detection CNN that has learned the whole scan."""
-        is_anywhere = not self.masks and self.models.load("lesions").settings(MarkSettings).anywhere
-        return self.all_lesions or is_anywhere
+        """Whether they do, as for an imported model or one that has learned the whole scan."""
+        if self.all_lesions or self.masks:
+            return self.all_lesions
+        is_imported = self.models.imported("lesions") is not None
+        return is_imported or self.models.load("lesions").settings(MarkSettings).anywhere
 
     @property
     def subject(self) -> str:

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import get_args
 
-from photopeak.anatomy import Lobe, Place, Side, Site
+from photopeak.anatomy import OR_THYROID, Lobe, Place, Side, Site
 from photopeak.errors import RefusalError
 
 
@@ -150,7 +150,7 @@ def location_of(location: str, lobe: Lobe | None, station: str | None) -> Locati
     """The named location that a finding has. A reader's own words have none."""
     if station:
         return STATIONS[station]
-    return _parted(_SHORT[lobe] if lobe else location)[1]
+    return _parted(_SHORT[lobe] if lobe else location.removesuffix(OR_THYROID))[1]
 
 
 def suggestions(site: Site) -> dict[str, str]:

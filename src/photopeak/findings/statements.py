@@ -61,6 +61,7 @@ class Normal(_Wording):
     MUSCLE = "Working muscle."
     BROWN_FAT = "Brown fat."
     INJECTION_SITE = "The injection site, or tracer on the skin."
+    NO_CT = "Lies outside the body as the CT shows it, so it could not be judged."
     EDGE_NOISE = "Noise at the end of the scan."
     FAINT = "Too faint to tell from the tissue around it."
 
@@ -78,10 +79,14 @@ class Caution(_Wording):
         "collapsed or resected."
     )
     CT_COVERAGE = "The CT does not cover the lungs wholly."
+    BEYOND_CT = (
+        "The CT misses {length_cm:.0f} cm of the PET. Only what the MIP network marks is listed "
+        "there, so the list of findings may be incomplete."
+    )
     UNLABELLED_AIR = "{volume_ml:.0f} mL of air in the chest lies outside the lungs as outlined."
     PET_COVERAGE = "The PET covers only {percent:.0f}% of the lungs."
     MISSING_SLICES = (
-        "{series} slices are missing in the chest. They were interpolated, so a lesion there "
+        "{series} slices are missing. They were interpolated, so a lesion there "
         "may be missed or mismeasured."
     )
     IMPLAUSIBLE_SUV = (
@@ -148,6 +153,7 @@ INCOMPLETE = frozenset(
     for caution in (
         *(Caution.WIDESPREAD_LUNG, Caution.WIDESPREAD_PLEURA, Caution.DISEASED_LIVER),
         *(Caution.WIDESPREAD_MARROW, Caution.BROWN_FAT, Caution.TOO_MANY, Caution.MASK_BEYOND_PET),
+        Caution.BEYOND_CT,
     )
 )
 """The codes of the cautions that say that there may be more disease than is listed."""

@@ -12,6 +12,9 @@ from .pathology import add_benign_disease as add_benign_disease
 from .pathology import add_cold_masses as add_cold_masses
 from .patients import random_patient as random_patient
 from .patients import reshaped_scene as reshaped_scene
+from .rescanning import CHEST_DISEASES as CHEST_DISEASES
+from .rescanning import rescanned as rescanned
+from .rescanning import with_chest_disease as with_chest_disease
 from .scanner import Scanner as Scanner
 from .scanner import scan as scan
 from .scanner import scan_ct as scan_ct
