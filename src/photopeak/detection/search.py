@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from photopeak.anatomy import is_lung
 from photopeak.detection.body import BodyMap
 from photopeak.detection.candidates import Candidates
