@@ -2,11 +2,13 @@
 
 import io
 import re
+import shutil
+import sqlite3
 import subprocess
 import sys
 import time
 import zipfile
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import replace
 
 import httpx
@@ -32,6 +34,8 @@ LOOPBACK = "127.0.0.1"
 PATIENCE_S = 180
 MISSED_MM = (118.0, 10.0, -50.0)
 """A hot node that `scripted_analysis` dismisses."""
+MOVED_MM = (12.0, -8.0, 35.0)
+"""From the study to its prior."""
 
 
 def wait_for(condition):
@@ -64,6 +68,14 @@ def scripted_analysis(*arguments, **options):
     }
     result = analysis.result.model_copy(update=script)
     return replace(analysis, result=result, labels=analysis.labels.with_array(labels))
+
+
+def copy_of(original, data):
+    shutil.copytree(original, data, ignore=shutil.ignore_patterns("*.sqlite*"))
+    source, copy = (sqlite3.connect(one / "photopeak.sqlite") for one in (original, data))
+    with closing(source), closing(copy):
+        source.backup(copy)
+    return data
 
 
 def first_login(data):

@@ -1,15 +1,13 @@
 """A reader's whole review, in Chromium."""
 
 import re
-import shutil
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from photopeak.simulation.dicom_export import Visit
 from tests.server.harness import (
     MISSED_MM,
-    PATIENCE_S,
     Archive,
     Server,
     first_login,
@@ -19,22 +17,6 @@ from tests.server.harness import (
 from tests.support import edited, phantom_images
 
 MARKUP = "<img src=x onerror=alert(1)>"
-
-
-@pytest.fixture
-def page():
-    chromium = shutil.which("chromium") or pytest.skip("needs chromium")
-    expect.set_options(timeout=1000 * PATIENCE_S)
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium)
-        page = browser.new_page(viewport={"width": 1600, "height": 950})
-        page.set_default_timeout(1000 * PATIENCE_S)
-        errors, hosts = [], set()
-        page.on("pageerror", lambda error: errors.append(error))
-        page.on("console", lambda line: "Policy" in line.text and errors.append(line.text))
-        page.on("request", lambda request: hosts.add(request.url.split("/")[2].split(":")[0]))
-        yield page
-        assert (errors, hosts) == ([], {"127.0.0.1"})
 
 
 def button(scope, name):

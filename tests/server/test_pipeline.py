@@ -10,7 +10,7 @@ from pydicom import dcmread
 
 from photopeak.errors import RefusalError
 from photopeak.findings.result import Result
-from photopeak.imaging.dicom.reading import read_dicom_study
+from photopeak.imaging import read_chosen_study
 from photopeak.reporting.outputs import OUTPUTS
 from photopeak.server.jobs.worker import Analyser, JobError
 from photopeak.simulation.dicom_export import Visit
@@ -109,11 +109,11 @@ def test_an_analysis_that_images_overtake_is_thrown_away(empty_site):
     empty_site.receive(pet[:-1], ct)
 
     def read_then_receive(*arguments):
-        study = read_dicom_study(*arguments)
+        study = read_chosen_study(*arguments)
         empty_site.receive(pet[-1:])
         return study
 
-    with patch("photopeak.pipeline.read_dicom_study", read_then_receive):
+    with patch("photopeak.server.jobs.work.read_chosen_study", read_then_receive):
         empty_site.queue.step()
     assert empty_site.study()["state"] == "receiving"
     empty_site.work()

@@ -212,7 +212,7 @@ def test_every_failed_action_shows_its_cause(page, site, colleague):
     reject.click()
     says(page, "#toast", "The server does not answer")
     page.context.set_offline(False)
-    with patch("photopeak.server.storage.desk.save_review", side_effect=DiskFullError):
+    with patch("photopeak.server.storage.following.save_review", side_effect=DiskFullError):
         reject.click()
         says(page, "#toast", "disk is full")
     with unrefreshed(page):

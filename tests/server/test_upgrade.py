@@ -19,7 +19,7 @@ from datetime import datetime
 from pathlib import Path
 
 import pytest
-from pydicom import dcmread
+from pydicom import dcmread, uid
 
 from photopeak.errors import RefusalError
 from photopeak.server.storage import accounts, store
@@ -182,6 +182,24 @@ def test_a_sign_off_stands_when_images_come_that_change_nothing(site, old):
     site.work()
     now = site.call("GET", path)
     assert (now["category"], now["version"], now["delivery"]) == ("signed", 1, "sent")
+
+
+def test_its_signed_study_is_a_prior_and_lends_its_tracking_uids(site, old):
+    folder = site.data / path_of(old, "SIGNED")[1:]
+    images = [dcmread(path) for path in folder.glob("images/*")]
+    for image in images:
+        for keyword in ("StudyInstanceUID", "SeriesInstanceUID", "FrameOfReferenceUID"):
+            image[keyword].value = uid.generate_uid(entropy_srcs=[image[keyword].value])
+        image.StudyDate = image.SeriesDate = image.AcquisitionDate = "20260914"
+    site.receive(images)
+    site.work()
+    (row,) = site.studies(search="SIGNED 2026-09-14")
+    link = site.study(row["id"])["link"]
+    assert link["prior"]["signature"] == site.study(folder.name)["result"]["signature"]
+    assert (link["comparison"]["category"], link["comparison"]["new"]) == ("SMD", [])
+    given_out = dcmread(next(folder.glob("version-1/signed-*/seg.dcm"))).SegmentSequence
+    assert given_out[0].TrackingUID in link["follow_up"]["tracking_uids"].values()
+    assert site.study(folder.name)["category"] == "signed"
 
 
 def schema_of(data):

@@ -5,6 +5,8 @@ from .comparison.outputs import comparison_row as comparison_row
 from .comparison.outputs import write_comparison as write_comparison
 from .comparison.wording import alert_lines as alert_lines
 from .comparison.wording import comparison_lines as comparison_lines
+from .comparison.wording import courses_of as courses_of
+from .comparison.wording import explanation as explanation
 from .edition import Edition as Edition
 from .identity import identity_text as identity_text
 from .outputs import OUTPUTS as OUTPUTS

@@ -9,16 +9,19 @@ from typing import Literal
 from photopeak.findings import Decision
 from photopeak.records import Record
 from photopeak.server.storage import audit
+from photopeak.server.storage.link import Choices
 from photopeak.server.storage.store import (
     ConflictError,
     Database,
     Moment,
     NotFoundError,
     insert,
+    update,
 )
 
 LOOK_AGAIN = "Look at it again first."
-Kind = Literal["finding", "alert", "signature", "analysis"]
+Kind = Literal["finding", "alert", "signature", "analysis", "comparison", "prior"]
+"""`comparison` is a reader's choice of a prior or a pairing, and `prior` is news of the prior."""
 Replaced = Mapping[int, Decision | None]
 """Each changed finding's decision until then, if it had one."""
 
@@ -75,10 +78,12 @@ class History:
         *,
         alert: str | None = None,
         replaced: Replaced | None = None,
+        choices: Choices | None = None,
         undoes: Change | None = None,
     ) -> None:
-        """In the audit trail too."""
-        rows = list(replaced.items()) if replaced else [(None, None)]
+        """In the audit trail too. `replaced` or `choices` is what stood until then."""
+        rows: list[tuple[int | None, Record | None]] = [*(replaced or {}).items()]
+        rows = rows or [(None, choices)]
         for position, (finding, decision) in enumerate(rows):
             insert(
                 self.database,
@@ -102,35 +107,53 @@ class History:
         detail = f"{detail} (version {self.version})".strip()
         audit.record(self.database, self.study_id, reader, action, detail)
 
-    def check_seen(self, revision: int | None, findings: Collection[int] = ()) -> None:
-        """Refuses if it has changed since `revision`: these findings, or else the whole review."""
+    def announce(self, revision: int, action: str, detail: str) -> None:
+        """News of the prior. While a colleague works on that, the same news is told once."""
+        last = self.changes[-1:]
+        if [(one.kind, one.action, one.detail) for one in last] == [("prior", action, detail)]:
+            update(self.database, "changes", last[0].id, revision=revision, at=time.time())
+        else:
+            self.record(revision, None, action, detail, "prior")
+
+    def check_seen(
+        self, revision: int | None, findings: Collection[int] = (), kinds: Collection[Kind] = ()
+    ) -> None:
+        """Refuses if it has changed since `revision`: these findings and kinds, or else at all."""
+        if revision is None:
+            return
+        is_whole = not (findings or kinds)
         missed = [
             one
             for one in self.changes
-            if revision is not None
-            and one.revision > revision
+            if one.revision > revision
             and one.kind != "analysis"
-            and (not findings or set(findings) & set(one.findings) or one.kind == "signature")
+            and (is_whole or set(findings) & set(one.findings) or one.kind in ("signature", *kinds))
         ]
         if missed:
             sentences = " ".join(one.sentence for one in missed[-3:])
             raise ConflictError(f"The review has changed meanwhile: {sentences}", LOOK_AGAIN)
 
-    def to_undo(self, change_id: int, reader: str) -> tuple[Change, Replaced]:
-        """A reader's own change that nothing rests on yet, and the decisions that it replaced."""
+    def to_undo(self, change_id: int, reader: str) -> tuple[Change, Replaced | Choices]:
+        """A reader's own change that nothing rests on yet, and what it replaced."""
         standing = [one for one in self.changes if one.id >= change_id and not one.is_spent]
         if not standing or standing[0].id != change_id:
             raise NotFoundError("There is no such change.", "It may have been undone already.")
         change, *later = standing
-        if change.reader != reader or change.kind not in ("finding", "alert"):
+        if change.reader != reader or change.kind not in ("finding", "alert", "comparison"):
             raise ConflictError(
                 "Only your own decisions and acknowledgements can be undone.",
                 "Make a change of your own instead.",
             )
         for one in later:
             is_own_alert = change.alert and (one.alert, one.reader) == (change.alert, reader)
-            if one.kind == "signature" or is_own_alert or set(one.findings) & set(change.findings):
+            is_built_on = one.kind == "signature" or one.kind == change.kind == "comparison"
+            if is_built_on or is_own_alert or set(one.findings) & set(change.findings):
                 raise ConflictError(f"That can no longer be undone: {one.sentence}", LOOK_AGAIN)
+        if change.kind == "comparison":
+            stored = self.database.execute(
+                "SELECT replaced FROM changes WHERE id = ?", (change.id,)
+            )
+            return change, Choices.model_validate_json(stored.fetchone()[0])
         rows = self.database.execute(
             f"SELECT finding, replaced FROM changes WHERE {_OF_REVISION} AND finding IS NOT NULL",
             (self.study_id, self.version, change.revision),

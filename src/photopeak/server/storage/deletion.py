@@ -3,7 +3,7 @@
 import time
 
 from photopeak.records import Record
-from photopeak.server.storage import audit, exports, fetches
+from photopeak.server.storage import audit, exports, fetches, following
 from photopeak.server.storage.store import ConflictError, Database, Store
 from photopeak.server.storage.versions import study_row
 from photopeak.server.storage.viewer import open_viewer
@@ -73,7 +73,7 @@ def delete_older_than(
                 f"That would now delete {len(idle)}, not {expected}.", "Look at the count again."
             )
         for study_id in idle:
-            _delete(store, database, study_id, user)
+            _delete(store, database, study_id, user, is_routine=True)
     if idle:
         _erase(store)
     return len(idle)
@@ -91,9 +91,13 @@ def _older_than(database: Database, days: float) -> tuple[dict[str, str], int]:
     return idle, len(old) - len(idle)
 
 
-def _delete(store: Store, database: Database, study_id: str, user: str | None) -> None:
+def _delete(
+    store: Store, database: Database, study_id: str, user: str | None, is_routine: bool = False
+) -> None:
     """Who did what stays in the audit trail. The details, which may describe the patient, go."""
+    dependents = following.dependents(database, study_id)
     database.execute("DELETE FROM studies WHERE id = ?", (study_id,))
+    following.spread(store, database, dependents, is_routine)
     database.execute("UPDATE audit SET detail = '' WHERE study_id = ?", (study_id,))
     audit.record(database, study_id, user, "deleted")
     store.discard(database, store.folder(study_id))

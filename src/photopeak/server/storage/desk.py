@@ -8,11 +8,13 @@ from itertools import groupby
 import numpy as np
 
 from photopeak.anatomy import Site
+from photopeak.errors import RefusalError
 from photopeak.findings import Editor, Finding, Review, ReviewJson, Stamp, Threshold, Verdict
-from photopeak.server.storage import exports
-from photopeak.server.storage.changes import LOOK_AGAIN, History
+from photopeak.server.storage import alignments, exports, following
+from photopeak.server.storage.changes import LOOK_AGAIN, Change, History
+from photopeak.server.storage.link import NO_PRIOR, Choices, Link
 from photopeak.server.storage.store import ConflictError, Database, Store
-from photopeak.server.storage.versions import Version, save_review, study_row
+from photopeak.server.storage.versions import Version, study_row
 from photopeak.server.storage.viewer import Point, open_viewer
 
 
@@ -46,7 +48,7 @@ class Desk:
         user: str,
         seen: int | None = None,
     ) -> None:
-        self._database, self._seen = database, seen
+        self._store, self._database, self._seen = store, database, seen
         self._version = current_version(database, study_id, number)
         self._history = History(database, study_id, number)
         self._stamp = Stamp(reader=user, at=datetime.now().astimezone().replace(microsecond=0))
@@ -88,11 +90,13 @@ class Desk:
         review = self._editor.add(np.array(point_mm), site)
         number = max(review.decisions)
         remark = ", which had been dismissed" if review.on(number).promotes else ""
+        self._unpair(number)
         self._change([number], "added", review, remark)
 
     def split(self, finding_id: int) -> None:
         self._as_seen(finding_id)
         review = self._editor.split(finding_id)
+        self._unpair(max(review.decisions))
         self._change(
             [finding_id, max(review.decisions)], f"split finding {finding_id} into", review
         )
@@ -112,8 +116,51 @@ class Desk:
         detail = f"{text} {note}".strip()
         self._history.record(revision, self._reader, "acknowledged", detail, "alert", alert=key)
 
+    def choose_prior(self, prior_id: str | None) -> None:
+        """None is whichever is the latest."""
+        study_id = self._version.study_id
+        self._history.check_seen(self._seen, kinds=["comparison"])
+        earlier = following.earlier_studies(self._database, study_id)
+        names = {row["id"]: f"the study of {row['date']}" for row in earlier if row["version"]}
+        names |= {None: "the latest earlier study", NO_PRIOR: "none"}
+        if prior_id not in names:
+            raise RefusalError(
+                "That is not an earlier study of this patient that has a result.",
+                "Choose one from the study's course.",
+                field="study",
+            )
+        alignments.retry(self._database, study_id)
+        choices = self._link.choices.model_copy(update={"prior_id": prior_id})
+        self._choose(choices, "chose as the prior", names[prior_id])
+
+    def pair(self, finding_id: int, earlier: Sequence[int] | None) -> None:
+        """With none of the prior's findings, it is new. None takes a correction back."""
+        self._history.check_seen(self._seen, [finding_id], ["comparison", "prior"])
+        prior = self._link.prior
+        if not (prior and self._link.comparison):
+            raise ConflictError("It has not been compared with a prior.", "Choose one first.")
+        if self._editor.finding(finding_id).status == "rejected":
+            raise RefusalError(f"Finding {finding_id} is rejected.", "Accept it first.")
+        listed = Version.load(self._database, prior.id, prior.version).reviewed.listed
+        ids = None if earlier is None else tuple(sorted(set(earlier)))
+        if unknown := set(ids or ()) - {one.id for one in listed}:
+            raise RefusalError(
+                f"The prior lists no finding {min(unknown)}.",
+                "Give the ids of findings that it lists.",
+                field="prior",
+            )
+        what = "as new" if ids == () else "automatically"
+        if ids:
+            named = _listed(ids) if ids[1:] else f"finding {ids[0]}"
+            what = f"with {named} of {prior.date}"
+        choices = self._link.choices.pairing(prior, finding_id, ids)
+        self._choose(choices, "marked" if ids == () else "paired", f"finding {finding_id} {what}")
+
     def undo(self, change_id: int) -> None:
         change, replaced = self._history.to_undo(change_id, self._reader)
+        if isinstance(replaced, Choices):
+            self._choose(replaced, "undid", f'"{change.action} {change.detail}"', change)
+            return
         if replaced:
             review = self._editor.restore(replaced)
         else:
@@ -141,7 +188,8 @@ class Desk:
             raise ConflictError("The review has changed since you loaded it.", LOOK_AGAIN)
         revision = self._save(self._editor.sign(self._noting(note)))
         self._history.record(revision, self._reader, "signed off", note, "signature")
-        exports.add(self._database, study_id, self._version.number, self._editor.review)
+        version = self._version
+        exports.add(self._database, study_id, version.number, version.review, version.link)
 
     def reopen(self) -> None:
         self._history.check_seen(self._seen)
@@ -152,6 +200,33 @@ class Desk:
     @property
     def _reader(self) -> str:
         return self._stamp.reader
+
+    @property
+    def _link(self) -> Link:
+        return self._version.link or Link()
+
+    def _choose(
+        self, choices: Choices, action: str, detail: str, undoes: Change | None = None
+    ) -> None:
+        before, review = self._link, self._editor.review
+        if review.signature:
+            raise RefusalError("This result is signed off.", "Reopen it to change it.")
+        self._version = replace(self._version, link=before.model_copy(update={"choices": choices}))
+        revision = self._save(review.model_copy(update={"revision": review.revision + 1}))
+        self._history.record(
+            revision,
+            self._reader,
+            action,
+            detail,
+            "comparison",
+            choices=before.choices,
+            undoes=undoes,
+        )
+
+    def _unpair(self, number: int) -> None:
+        """A new finding may take the id of one that was removed, but not its pairing."""
+        link = self._link.model_copy(update={"choices": self._link.choices.without(number)})
+        self._version = replace(self._version, link=link)
 
     def _noting(self, note: str) -> Stamp:
         return self._stamp.model_copy(update={"note": note})
@@ -177,8 +252,9 @@ class Desk:
         )
 
     def _save(self, review: Review) -> int:
-        self._editor = replace(self._editor, review=review)
-        save_review(self._database, replace(self._version, review=review))
+        changed = replace(self._version, review=review)
+        self._version = following.follow(self._store, self._database, changed)
+        self._editor = replace(self._editor, result=self._version.result, review=review)
         return review.revision
 
 

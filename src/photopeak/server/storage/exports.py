@@ -13,6 +13,7 @@ from photopeak.findings import Review
 from photopeak.records import Record
 from photopeak.reporting import Edition
 from photopeak.server.storage import audit
+from photopeak.server.storage.link import Link
 from photopeak.server.storage.store import Database, Moment, Store, insert, update
 
 State = Literal["preparing", "ready", "queued", "sent", "partly_sent", "failed", "cancelled"]
@@ -78,7 +79,9 @@ class Account(Record):
 _OBJECTS = TypeAdapter(list[SentObject])
 
 
-def add(database: Database, study_id: str, version: int, review: Review | None) -> None:
+def add(
+    database: Database, study_id: str, version: int, review: Review | None, link: Link | None
+) -> None:
     supersede(database, study_id)
     query = f"SELECT coalesce(max(edition), 0) FROM exports WHERE study_id = ? AND {_GIVEN_OUT}"
     insert(
@@ -87,6 +90,7 @@ def add(database: Database, study_id: str, version: int, review: Review | None) 
         study_id=study_id,
         version=version,
         review=review and review.model_dump_json(),
+        link=(link or Link()).model_dump_json(),
         state="preparing",
         edition=database.execute(query, (study_id,)).fetchone()[0] + 1,
     )
@@ -119,6 +123,10 @@ def is_still_due(database: Database, export: sqlite3.Row) -> bool:
 
 def review_of(row: sqlite3.Row) -> Review:
     return Review.model_validate_json(row["review"] or "{}")
+
+
+def link_of(row: sqlite3.Row) -> Link:
+    return Link.model_validate_json(row["link"] or "{}")
 
 
 def objects_of(row: sqlite3.Row) -> list[SentObject]:

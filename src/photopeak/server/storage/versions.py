@@ -4,14 +4,16 @@ import sqlite3
 import time
 import zipfile
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from photopeak.findings import Result, Review, ReviewJson
 from photopeak.imaging import ReadOptions
 from photopeak.records import Record
 from photopeak.reporting import wording
 from photopeak.server.storage import audit, exports, viewer, worklist
+from photopeak.server.storage.link import Link
 from photopeak.server.storage.store import (
     Database,
     NotFoundError,
@@ -38,13 +40,21 @@ def study_row(database: Database, study_id: str) -> sqlite3.Row:
     return row
 
 
+@lru_cache(maxsize=128)
+def _parsed(kind: type[Record], text: str) -> Any:
+    """Each slice and each poll asks again. The same text gives the very same record."""
+    return kind.model_validate_json(text)
+
+
 @dataclass(frozen=True)
 class Version:
     study_id: str
     number: int
     input: Input
-    result: Result
+    automatic: Result
     review: Review
+    link: Link | None = None
+    """None for one that version 1 of the database left, until it is changed."""
 
     @classmethod
     def load(cls, database: Database, study_id: str, number: int) -> Self:
@@ -57,9 +67,15 @@ class Version:
             study_id,
             number,
             Input.model_validate_json(row["input"]),
-            Result.model_validate_json(row["result"]),
-            Review.model_validate_json(row["review"]),
+            _parsed(Result, row["result"]),
+            _parsed(Review, row["review"]),
+            _parsed(Link, row["link"]) if row["link"] else None,
         )
+
+    @property
+    def result(self) -> Result:
+        """The automatic result, with what its comparison adds."""
+        return self.automatic.model_copy(update={"follow_up": self.link and self.link.follow_up})
 
     @property
     def reviewed(self) -> Result:
@@ -82,8 +98,9 @@ def add_version(database: Database, study_id: str, source: Input, result: Result
         input=source.model_dump_json(),
         result=result.model_dump_json(),
         review="{}",
+        files_due_at=time.time(),
     )
-    update(database, "studies", study_id, **worklist.labels(result.study))
+    update(database, "studies", study_id, time=result.study.time, **worklist.labels(result.study))
     save_review(database, version)
     return version
 
@@ -91,8 +108,13 @@ def add_version(database: Database, study_id: str, source: Input, result: Result
 def save_review(database: Database, version: Version) -> None:
     """Of the current version, whose place on the worklist follows."""
     database.execute(
-        "UPDATE versions SET review = ? WHERE study_id = ? AND number = ?",
-        (version.review.model_dump_json(), version.study_id, version.number),
+        "UPDATE versions SET review = ?, link = ? WHERE study_id = ? AND number = ?",
+        (
+            version.review.model_dump_json(),
+            version.link and version.link.model_dump_json(),
+            version.study_id,
+            version.number,
+        ),
     )
     reviewed = version.reviewed
     alerts = [
@@ -105,6 +127,7 @@ def save_review(database: Database, version: Version) -> None:
         version=version.number,
         outcome="signed" if reviewed.signature else "identity" if alerts else reviewed.priority,
         summary=" ".join([*alerts, wording.verdict(reviewed)]),
+        response=reviewed.follow_up and reviewed.follow_up.response,
     )
 
 

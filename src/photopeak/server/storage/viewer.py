@@ -1,18 +1,20 @@
 """A result's images, stored so that any slice can be read at once, and drawn on."""
 
 import base64
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
 
-from photopeak.findings import Analysis, Canvas, Outline, automatic_outlines
+from photopeak.findings import Analysis, Canvas, Outline, Result, Review, automatic_outlines
+from photopeak.follow_up import Timepoint
 from photopeak.imaging import (
     Array,
     Grid,
     Slices,
+    Study,
     Volume,
     projections,
     resample,
@@ -22,6 +24,7 @@ from photopeak.imaging import (
 )
 from photopeak.records import Record
 from photopeak.reporting import chest_centre_of
+from photopeak.server.storage.store import flush
 
 FOLDER = "viewer"
 MIP_STEP_DEGREES = 15
@@ -78,17 +81,27 @@ class _Index(Record):
     sul_per_suv: float | None
 
 
-def save_viewer(analysis: Analysis, folder: Path) -> None:
-    study, folder = analysis.study, folder / FOLDER
-    folder.mkdir()
+def save_images(study: Study, folder: Path) -> dict[str, Grid]:
+    """The grid of each that it has saved. It needs no result, so it can run beside the analysis."""
+    (folder := folder / FOLDER).mkdir(parents=True)
     pet, ct = study.pet.upright(), study.ct.upright()
-    volumes = {"pet": pet, "ct": ct.with_array(ct.array + _HU_OFFSET), "organs": analysis.organs}
-    for name, volume in volumes.items():
-        np.save(folder / f"{name}.npy", np.ascontiguousarray(volume.array))
+    np.save(folder / "pet.npy", np.ascontiguousarray(pet.array))
+    np.save(folder / "ct.npy", np.add(ct.array, _HU_OFFSET, order="C"))
     half_turn = projections(resample(pet, _mip_grid(pet)), range(0, 180, MIP_STEP_DEGREES))
     np.save(folder / "mip.npy", np.stack(list(half_turn)))
+    flush(folder)
+    return {"pet": pet.grid, "ct": ct.grid}
+
+
+def save_viewer(analysis: Analysis, folder: Path, grids: dict[str, Grid] | None = None) -> None:
+    """`grids` is what `save_images` gave, if that has been done."""
+    grids = grids or save_images(analysis.study, folder)
+    study, folder, organs = analysis.study, folder / FOLDER, analysis.organs
+    np.save(folder / "organs.npy", np.ascontiguousarray(organs.array))
     index = _Index(
-        affines={name: volume.grid.affine.tolist() for name, volume in volumes.items()},
+        affines={
+            name: one.affine.tolist() for name, one in (grids | {"organs": organs.grid}).items()
+        },
         outlines=automatic_outlines(analysis.labels, [one.id for one in analysis.result.findings]),
         pet_slices=study.pet_slices,
         ct_slices=study.ct_slices,
@@ -103,6 +116,21 @@ class Viewer:
     ct: Volume
     mips: Array
     extent: Extent
+    _last: list[tuple[Result, Review, Timepoint]] = field(default_factory=list)
+
+    def timepoint(self, automatic: Result, review: Review) -> Timepoint:
+        """The study as a review leaves it. The last is kept, since every slice needs its labels."""
+        for result, decided, made in self._last[:]:
+            if result is automatic and decided is review:
+                return made
+        canvas = self.canvas
+        made = Timepoint(automatic.after(review), canvas.pet, canvas.labels(review), canvas.organs)
+        self._last[:] = [(automatic, review, made)]
+        return made
+
+    @property
+    def ct_in_hu(self) -> Volume:
+        return self.ct.with_array(self.ct.array - _HU_OFFSET)
 
     def slice(self, plane: Plane, at_mm: float, labels: Volume) -> Slice:
         axis, canvas = _NORMAL[plane], self.canvas

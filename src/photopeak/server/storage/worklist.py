@@ -53,6 +53,10 @@ class WorklistRow(Record):
     version: int | None
     summary: str
     """That version's verdict, after review."""
+    response: str | None
+    """By PERCIST, if it has been compared with a prior."""
+    notice: str
+    """What has become of its prior since the sign-off. Unseen, it puts it among those to read."""
     delivery: exports.State | None
     """Of the export that stands, if there is one."""
     is_outdated_at_destination: bool

@@ -78,19 +78,22 @@ class Line:
         self.watchdog = watchdog = Watchdog(limit_s)
         if self._tls:
             self._tls.fault = None
-        association = client.associate(
-            peer.host,
-            peer.port,
-            contexts,
-            peer.ae_title,
-            PDU_BYTES,
-            list(roles),
-            tls_args=(self._tls, peer.host) if self._tls else None,
-            evt_handlers=[
-                *((evt.EVT_CONN_OPEN, watchdog.watch), (evt.EVT_PDU_SENT, hurry)),
-                *handlers,
-            ],
-        )
+        try:
+            association = client.associate(
+                peer.host,
+                peer.port,
+                contexts,
+                peer.ae_title,
+                PDU_BYTES,
+                list(roles),
+                tls_args=(self._tls, peer.host) if self._tls else None,
+                evt_handlers=[
+                    *((evt.EVT_CONN_OPEN, watchdog.watch), (evt.EVT_PDU_SENT, hurry)),
+                    *handlers,
+                ],
+            )
+        except socket.gaierror:
+            raise PeerError("its host's name is not known") from None
         try:
             if not association.is_established:
                 raise PeerError(self._why_not(association))

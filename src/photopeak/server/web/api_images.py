@@ -4,8 +4,8 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query
 
-from photopeak.findings import Review
 from photopeak.server.storage.desk import current_version
+from photopeak.server.storage.versions import Version
 from photopeak.server.storage.viewer import (
     MIP_STEP_DEGREES,
     Extent,
@@ -34,8 +34,8 @@ def get_slice(
     visit: Visiting, study_id: str, version: Number, plane: Plane, at_mm: Millimetres
 ) -> Slice:
     """CT, PET and outlines at this z (axial), y (coronal) or x (sagittal)."""
-    viewer, review = _open(visit, study_id, version)
-    return viewer.slice(plane, at_mm, viewer.canvas.labels(review))
+    viewer, stored = _open(visit, study_id, version)
+    return viewer.slice(plane, at_mm, viewer.timepoint(stored.automatic, stored.review).labels)
 
 
 @router.get("/mip")
@@ -57,7 +57,7 @@ def get_hottest_point(
     return _open(visit, study_id, version)[0].hottest_behind(degrees, rightwards_mm, z_mm)
 
 
-def _open(visit: Visit, study_id: str, version: int) -> tuple[Viewer, Review]:
+def _open(visit: Visit, study_id: str, version: int) -> tuple[Viewer, Version]:
     with visit.store.reading() as database:
-        review = current_version(database, study_id, version).review
-    return open_viewer(visit.store.version_folder(study_id, version)), review
+        stored = current_version(database, study_id, version)
+    return open_viewer(visit.store.version_folder(study_id, version)), stored

@@ -3,7 +3,7 @@
 from typing import Annotated, Self
 
 from fastapi import APIRouter
-from pydantic import Field, model_validator
+from pydantic import ConfigDict, Field, model_validator
 
 from photopeak.anatomy import Site
 from photopeak.findings import ReviewJson, Threshold, Verdict
@@ -39,6 +39,10 @@ class Locating(Body):
         if self.location and self.station:
             raise ValueError("a station has its own location, so give only one of them")
         return self
+
+
+class Thresholding(Threshold):
+    model_config = ConfigDict(defer_build=False)  # Or else FastAPI warns at the first request.
 
 
 class Labelling(Body):
@@ -170,12 +174,12 @@ def rethreshold(
     study_id: str,
     version: Number,
     finding: int,
-    threshold: Threshold,
+    body: Thresholding,
     revision: Seen = None,
 ) -> ReviewJson:
     """Outline a finding again, at an SUV or at a percentage of its SUVmax."""
     with visit.desk(study_id, version, revision) as desk:
-        desk.rethreshold(finding, threshold)
+        desk.rethreshold(finding, Threshold(**dict(body)))
     return desk.reviewed
 
 

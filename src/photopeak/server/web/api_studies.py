@@ -28,6 +28,7 @@ class Corrections(ReadOptions):
 @router.get("/studies/{study_id}")
 def get_study(visit: Visiting, study_id: str) -> studies.StudyDetail:
     """Its state, its current result after review, its exports, files and audit trail."""
+    studies.wait_for_files(visit.store, study_id)
     return studies.study_detail(visit.store, study_id)
 
 
@@ -84,6 +85,7 @@ def get_exported_report(visit: Visiting, study_id: str, export: Number) -> HTMLR
 @router.get("/studies/{study_id}/files/{name:path}", response_class=FileResponse)
 def get_file(visit: Visiting, study_id: str, name: str) -> FileResponse:
     """One of the study's `files`."""
+    studies.wait_for_files(visit.store, study_id)
     with visit.store.reading() as database:
         path = studies.files_of(visit.store, database, study_id).get(name)
     if path is None:

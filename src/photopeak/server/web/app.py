@@ -13,6 +13,7 @@ from photopeak.server.fields import remedy
 from photopeak.server.settings import Settings
 from photopeak.server.storage.store import ConflictError, DiskFullError, NotFoundError, Store
 from photopeak.server.web import (
+    api_follow_up,
     api_images,
     api_parathyroid,
     api_review,
@@ -49,7 +50,7 @@ def create_app(store: Store, settings: Settings, port: int) -> FastAPI:
     # Browsers share cookies among a host's ports.
     app.state.store, app.state.settings, app.state.cookie = store, settings, f"photopeak-{port}"
     app.state.failed_logins = login.FailedLogins()
-    for api in (api_worklist, api_studies, api_review, api_images, api_parathyroid):
+    for api in (api_worklist, api_studies, api_review, api_follow_up, api_images, api_parathyroid):
         app.include_router(api.router, prefix="/api", responses={"4XX": {"model": Refusal}})
     for router in (login.router, pages.router):
         app.include_router(router, include_in_schema=False)

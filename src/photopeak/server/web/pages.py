@@ -35,7 +35,8 @@ def worklist_page(request: Request) -> HTMLResponse:
 
 @router.get("/studies/{study_id}")
 def study_page(request: Request, study_id: str) -> HTMLResponse:
-    destination = request.app.state.settings.destination
+    settings = request.app.state.settings
+    destination, archive = settings.destination, settings.archive
     title = destination.ae_title if destination else ""
     sites = {
         site: {
@@ -50,6 +51,7 @@ def study_page(request: Request, study_id: str) -> HTMLResponse:
         "study.html",
         study_id=study_id,
         destination=title,
+        archive=archive.ae_title if archive else "",
         labels=LABELS,
         sites=json.dumps(sites),
     )

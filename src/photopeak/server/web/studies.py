@@ -1,6 +1,7 @@
 """One study as a whole: all that is known of it, and sending it again."""
 
 import re
+import time
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from photopeak.server.jobs.corrections import OPTIONS, Trial
 from photopeak.server.settings import DestinationSettings
 from photopeak.server.storage import audit, exports, fetches
 from photopeak.server.storage.changes import Change, History
+from photopeak.server.storage.link import Link
 from photopeak.server.storage.store import (
     ConflictError,
     Database,
@@ -25,8 +27,10 @@ from photopeak.server.storage.store import (
 )
 from photopeak.server.storage.versions import Version, study_row
 from photopeak.server.storage.worklist import WorklistRow
+from photopeak.server.web.course import CourseEntry, Fates, course_of
 
 _REPORT = "reviewed.html"
+_FILES_WAIT_S = 50
 _SUPERSEDED = '<h1 role="alert"><mark>Superseded: this report no longer stands.</mark></h1>'
 
 
@@ -45,6 +49,12 @@ class StudyDetail(WorklistRow):
     """The reader whose correction is being tried. Until it gives a result, nothing changes."""
     series: list[SeriesEntry]
     result: ReviewJson | None
+    link: Link | None
+    """Its prior, its `comparison`, and a reader's choices. Once it is signed, as they were then."""
+    fates: Fates | None
+    course: list[CourseEntry]
+    """The patient's studies, this one among them, oldest first."""
+    is_notice_seen: bool
     fetch: fetches.Fetch | None
     """How the search of the archive for its prior stands."""
     text: str
@@ -71,11 +81,15 @@ def study_detail(store: Store, study_id: str) -> StudyDetail:
             "field": row["field"] if row["message"] else None,
             "changes": History(database, study_id, row["version"]).changes,
         }
-        trial = Trial.of(row)
+        trial, comparison = Trial.of(row), version and version.link and version.link.comparison
         return StudyDetail(
             **dict(row) | stored,
             account=exports.account(database, study_id),
             result=version.as_json if version else None,
+            link=version.link if version else None,
+            fates=Fates.of(comparison) if comparison else None,
+            course=course_of(database, row),
+            is_notice_seen=row["notice"] == row["notice_seen"],
             fetch=fetches.of_study(database, study_id),
             correcting=trial.reader if trial else None,
             text="\n".join(wording.report_lines(version.reviewed)) if version else "",
@@ -87,6 +101,13 @@ def study_detail(store: Store, study_id: str) -> StudyDetail:
             files=list(files_of(store, database, study_id)),
             audit=audit.of_study(database, study_id),
         )
+
+
+def wait_for_files(store: Store, study_id: str) -> None:
+    """A result is listed before its report is written. Whoever asks for that waits a moment."""
+    query = "SELECT 1 FROM versions WHERE study_id = ? AND files_due_at BETWEEN ?2 - ?3 AND ?2"
+    while store.rows(query, study_id, time.time(), _FILES_WAIT_S):
+        time.sleep(0.05)
 
 
 def files_of(store: Store, database: Database, study_id: str) -> dict[str, Path]:

@@ -120,6 +120,9 @@ function renewed(old, next) {
   return old;
 }
 
+/** For an action, so a viewer is not shown it. */
+export const button = (text, onclick, disabled = false) => element("button.needs-reader", { type: "button", onclick, disabled }, text);
+
 export function table(header, rows) {
   const row = (tag) => (cells) => element("tr", {}, cells.map((cell) => element(tag, {}, cell)));
   return element("table", {}, row("th")(header), rows.map(row("td")));

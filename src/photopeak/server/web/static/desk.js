@@ -1,9 +1,11 @@
 // A reader's actions. Each names the version and the revision that were on the page when it was made.
 
 import { call, element, toast } from "./common.js";
+import { unfinished } from "./follow-up.js";
 import { byOthers, changeList, sentence } from "./news.js";
 import { ask } from "./question.js";
 
+const COMPARISON = "comparison";
 const warning = (lines) => lines.filter(Boolean).map((line) => element("p.banner.problem", {}, line));
 
 /** `page` has the `study` as it is shown, and can `refresh` it. */
@@ -24,10 +26,11 @@ export function actionsOn(page, base, { user, destination }) {
     call(method, `${base}/versions/${version}/${path}?revision=${revision}`, body);
 
   /** The reader knows of their own last change to a finding, even before the page shows it. */
-  function changeAll(ids, method, path, body) {
+  function changeAll(ids, method, path, body, alsoKnown = []) {
     const { version, revision } = seen();
     return inTurn(async () => {
-      const own = Math.min(...ids.map((id) => ownRevisions.get(`${version} ${id}`) ?? 0));
+      const last = (id) => ownRevisions.get(`${version} ${id}`) ?? 0;
+      const own = Math.max(Math.min(...ids.map(last)), ...alsoKnown.map(last));
       const result = await review({ version, revision: Math.max(revision, own) }, method, path, body);
       for (const id of ids) ownRevisions.set(`${version} ${id}`, result.revision);
       return result;
@@ -48,7 +51,7 @@ export function actionsOn(page, base, { user, destination }) {
     if (!last) return toast("You have made no change that can be undone.", "review");
     const { version } = seen();
     const result = await call("DELETE", `${base}/versions/${version}/changes/${last.id}`);
-    for (const id of last.findings) ownRevisions.set(`${version} ${id}`, result.revision);
+    for (const id of last.kind === COMPARISON ? [COMPARISON] : last.findings) ownRevisions.set(`${version} ${id}`, result.revision);
     toast(`Undone: ${sentence(last)}`, "signed");
   }
 
@@ -74,6 +77,10 @@ export function actionsOn(page, base, { user, destination }) {
     merge: (findings) => changeAll(findings, "POST", "merges", { findings }),
     rethreshold: (id, threshold) => change(id, threshold ? "PUT" : "DELETE", "/threshold", threshold ?? undefined),
     remove: (id) => change(id, "DELETE", "").then(() => toast(`Removed finding ${id}. Undo brings it back.`, "signed")),
+    choosePrior: (study) => changeAll([COMPARISON], "PUT", "prior", { study }),
+    pair: (id, prior) => changeAll([COMPARISON], prior ? "PUT" : "DELETE", `findings/${id}/pairing`, prior ? { prior } : undefined, [id]),
+    fetchPrior: () => inTurn(() => call("POST", `${base}/fetches`)),
+    seeNotice: (notice) => inTurn(() => call("PUT", `${base}/notice`, { notice })),
     sendAgain: () => inTurn(() => call("POST", `${base}/deliveries`)),
     add(point) {
       const then = seen();
@@ -91,9 +98,9 @@ export function actionsOn(page, base, { user, destination }) {
     },
     sign: () => askAsSeen(actions.sign, {
       title: patient(),
-      warning: changeList("Changed by others", byOthers(page.study)),
+      warning: [warning([unfinished(page.study)]), changeList("Changed by others", byOthers(page.study).filter((one) => one.kind !== "prior"))],
       text: page.study.text.split("\n").slice(0, -1).join("\n"),
-      yes: destination ? `Sign off and send to ${destination}` : "Sign off",
+      yes: destination && !page.study.is_fetched ? `Sign off and send to ${destination}` : "Sign off",
       draft: "signature",
       act: ({ version, revision }, note) => call("PUT", `${base}/versions/${version}/signature`, { revision, note }),
     }),
@@ -118,10 +125,11 @@ export function actionsOn(page, base, { user, destination }) {
     },
     delete() {
       const { account, result } = page.study;
-      const isUnderWay = !result?.signature && (result?.revision || result?.findings.some((one) => one.verdict));
+      const isUnderWay = !result?.signature && (page.study.changes.some((one) => one.reader) || result?.findings.some((one) => one.verdict));
+      const hasLater = page.study.course.at(-1).id !== page.study.id;
       askAsSeen(actions.delete, {
         title: "Delete this study?",
-        warning: warning([account.loss, isUnderWay && "Its review is under way, and not signed off."]),
+        warning: warning([account.loss, hasLater && "Later studies of this patient lose it as their prior.", isUnderWay && "Its review is under way, and not signed off."]),
         text: `${patient()}\nIts images, results and reviews go for good. What was sent stays at the destination.`,
         yes: "Delete",
         act: (then) => call("DELETE", `${base}?${new URLSearchParams(then)}`).then(() => location.assign("/")),

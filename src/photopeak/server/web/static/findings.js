@@ -1,13 +1,13 @@
 // The part of the study's panel where it is reviewed: alerts, findings, totals and sign-off.
 
-import { $, CATEGORIES, STATES, element, fixed, moment, patch, table, toast, typedNumber } from "./common.js";
+import { $, CATEGORIES, STATES, button, element, fixed, moment, patch, table, toast, typedNumber } from "./common.js";
+import { fateOf } from "./follow-up.js";
 import { sentence, unseen } from "./news.js";
 
 export const SITES = JSON.parse($("#study").dataset.sites);
 const PERCIST = { true: "measurable by PERCIST", false: "not measurable by PERCIST" };
 const PRESETS = [[41, "percent"], [2.5, "suv"], [4, "suv"]];
 
-export const button = (text, onclick, disabled = false) => element("button.needs-reader", { type: "button", onclick, disabled }, text);
 const toggle = (text, isPressed, onclick, disabled) =>
   element("button", { type: "button", onclick, disabled, ariaPressed: String(isPressed) }, text);
 const stamped = (action, stamp) =>
@@ -19,7 +19,10 @@ export function showReview(study, desk) {
   const { result } = study;
   const isLocked = Boolean(result?.signature);
   const news = unseen(study);
-  const card = (one) => findingCard(one, news.findLast(({ findings }) => findings.includes(one.id)), isLocked, desk);
+  const card = (one) => {
+    const fate = fateOf(study, one, one.id === desk.selected, desk);
+    return findingCard(one, news.findLast(({ findings }) => findings.includes(one.id)), fate, isLocked, desk);
+  };
   patch($("#standing"), standing(study, desk));
   patch($("#alerts"), result?.alerts.map((alert) => alertBanner(alert, isLocked, desk)));
   patch($("#remarks"), result && remarks(result.automatic).map((remark) => element("p", {}, remark)));
@@ -41,6 +44,7 @@ function standing(study, desk) {
   const voided = versions.findLast((one) => one.signature && one.number !== study.version);
   const carried = result?.findings.filter((one) => one.is_carried).map((one) => one.id) ?? [];
   return [
+    study.is_fetched && element("p.banner", { id: "fetched" }, "Fetched from PACS as a prior. It is not on the worklist, and its results are not sent."),
     state !== "done" &&
       element(`div.banner.${tone}`, { id: "state" }, element("b", {}, STATES[state]), study.message, result && element("p", {}, doubt)),
     result &&
@@ -78,7 +82,7 @@ function alertBanner(alert, isLocked, desk) {
 }
 
 /** Whatever comes and goes lies below the controls, so that they stay where they are. */
-function findingCard(finding, news, isLocked, desk) {
+function findingCard(finding, news, fate, isLocked, desk) {
   const { id, measured, automatic, verdict, origin, decided_by: by } = finding;
   const isSelected = id === desk.selected;
   const tone = finding.counts ? "lesions" : verdict === "rejected" ? "rejected" : "review";
@@ -114,6 +118,7 @@ function findingCard(finding, news, isLocked, desk) {
     element("div.row", {}, tick, element("button.goto.grow", { type: "button", name: "goto" }, title), element("span.tag", {}, status)),
     (isSelected || verdict !== "rejected") && table(["SUVmax", "SUVpeak", "SUVmean", "mL", "TLG, g"], [values]),
     isSelected && [decisions(finding, isLocked, desk), locating(finding, isLocked, desk), thresholds(finding, isLocked, desk)],
+    fate,
     finding.is_carried && element(
       "div.row.controls.review",
       { id: `carried-${id}` },
@@ -219,7 +224,7 @@ function signing(study, desk) {
   const standingExport = study.exports.find((one) => !one.is_superseded);
   const delivery = standingExport && element(`p.${account.tone ? `banner.${account.tone}` : "quiet"}`, { id: "delivery" }, account.text);
   if (result.signature) {
-    const again = { preparing: "", failed: "Try again" }[standingExport?.state] ?? (desk.destination && "Send again");
+    const again = { preparing: "", failed: "Try again" }[standingExport?.state] ?? (desk.destination && !study.is_fetched && "Send again");
     return [
       element("p.banner.signed", {}, stamped("Signed off", result.signature)),
       delivery,

@@ -59,6 +59,11 @@ class Pane {
     return [this.figure.clientWidth, this.figure.clientHeight];
   }
 
+  /** Then only the picture has room. */
+  get isSmall() {
+    return this.size[1] < 260 && Boolean(this.figure.closest(".comparing"));
+  }
+
   get pixelsPerMm() {
     return Math.min(...this.size.map((pixels, i) => pixels / this.spanMm[i]));
   }
@@ -101,7 +106,8 @@ class Pane {
 
   paintSides(pen, letters) {
     const [width, height] = this.size;
-    const places = [[12, height / 2], [width - 12, height / 2], [width / 2, 12], [width / 2, height - 12]];
+    const clear = Math.max(width / 2, Math.min(215, width - 40)); // Of the captions.
+    const places = [[12, height / 2], [width - 12, height / 2], [clear, 12], [clear, height - 12]];
     [...letters].forEach((letter, i) => this.paintText(pen, letter, ...places[i]));
   }
 
@@ -188,7 +194,7 @@ export class SlicePane extends Pane {
       pen.globalAlpha = look.mode === "pet" ? 1 : look.opacity;
       this.paintLayer(pen, "smooth", colours, 0, look.top);
       pen.globalAlpha = 1;
-      this.paintScale(pen, colours);
+      if (!this.isSmall) this.paintScale(pen, colours);
     }
     for (const finding of look.outlines ? findings : []) {
       const isShown = finding.verdict !== "rejected" || finding.id === selected;
@@ -199,7 +205,7 @@ export class SlicePane extends Pane {
     const images = [pet_image !== null && `PET ${pet_image}`, ct_image !== null && `CT ${ct_image}`];
     const place = [this.title, `${"xyz"[this.axis]} ${fixed(at)} mm`].join(" · ");
     const window = look.mode !== "pet" && `W ${Math.round(look.width)} L ${Math.round(look.level)}`;
-    this.caption(`${place}\n${[...images, window].filter(Boolean).join(" · ")}`);
+    this.caption(this.isSmall ? place : `${place}\n${[...images, window].filter(Boolean).join(" · ")}`);
     this.probe(this.hovered ?? this.project(point));
   }
 
@@ -237,7 +243,7 @@ export class MipPane extends Pane {
 
   get spanMm() {
     const { low_mm: low, high_mm: high } = this.viewer.extent;
-    return [Math.min(high[0] - low[0], 500), high[2] - low[2]];
+    return [Math.min(high[0] - low[0], this.figure.closest(".comparing") ? 400 : 500), high[2] - low[2]];
   }
 
   request() {
@@ -259,7 +265,7 @@ export class MipPane extends Pane {
 
   scroll(steps) {
     this.degrees = (((this.degrees + 15 * steps) % 360) + 360) % 360;
-    this.update();
+    this.viewer.update();
   }
 
   pointAt([rightwards_mm, downwards]) {

@@ -1,21 +1,24 @@
 // The study's page: keeps the viewer and the panel in step with the server, and takes the keys.
 
 import { $, STATES, call, copy, element, fill, isTyping, live, toast } from "./common.js";
+import { PriorImages } from "./beside.js";
 import { onCorrection, showCorrections } from "./corrections.js";
 import { actionsOn } from "./desk.js";
 import { showDetails } from "./details.js";
 import { showDismissed } from "./dismissed.js";
 import { obstacleToSigning, showReview } from "./findings.js";
+import { showFollowUp } from "./follow-up.js";
 import { showNews } from "./news.js";
 import { showProblems } from "./question.js";
 import { isForLostField, steadily } from "./steady.js";
 import { showTicking } from "./ticking.js";
 import { Viewer } from "./viewer.js";
 
-const { id: studyId, user, destination } = $("#study").dataset;
+const { id: studyId, user, destination, archive } = $("#study").dataset;
 const base = `/api/studies/${encodeURIComponent(studyId)}`;
 const mayReview = document.body.dataset.role !== "viewer";
-const viewer = new Viewer(addAt, () => steadily(showPanel));
+const viewer = new Viewer($("#panes"), addAt, () => steadily(showPanel));
+const priorImages = new PriorImages(viewer);
 const page = { refresh: live(() => call("GET", base), show, showRefusal) };
 const actions = actionsOn(page, base, { user, destination });
 const ticked = new Set();
@@ -66,6 +69,13 @@ function showPanel() {
   showDismissed(page.study.result, (point) => viewer.goTo(point), promote);
   const dismissed = $("#dismissed-section").open ? (page.study.result?.dismissed ?? []) : [];
   viewer.update({ findings: findings(), dismissed, revision: page.study.result?.revision, selected });
+  priorImages.show(page.study, selected);
+  showFollowUp(page.study, { ...desk, archive, mayReview, priorImages, toggleBeside, goTo: (point) => viewer.goTo(point) });
+}
+
+function toggleBeside() {
+  priorImages.isWanted = !priorImages.isWanted;
+  steadily(showPanel);
 }
 
 function tick(ids, isTicked) {
@@ -133,6 +143,7 @@ $("#next-study").onclick = async () => {
 
 const lookingKeys = {
   ...viewer.keys,
+  b: toggleBeside,
   n: () => selectNeighbour(1),
   p: () => selectNeighbour(-1),
   escape: () => setAdding(false),

@@ -8,20 +8,34 @@ const LONGEST_STEP_MM = 3.5;
 const WHEEL_NOTCH = 40;
 const DRAG_PIXELS = 4;
 
+const figures = () => document.querySelectorAll(".panes figure");
+
+/** The prior's view of that plane goes with it. */
+function toggleAlone({ figure: { dataset, classList } }) {
+  const wanted = !classList.contains("alone");
+  for (const one of figures()) one.classList.toggle("alone", wanted && one.dataset.plane === dataset.plane);
+}
+
 export class Viewer {
+  /** The pane that the keys act on, in whichever viewer. */
+  static active;
   look = {};
   findings = [];
   dismissed = [];
 
-  /** `onPick` gets each point that is clicked, in LPS mm. `onOpen` is called once there are images. */
-  constructor(onPick, onOpen) {
-    Object.assign(this, { onPick, onOpen });
-    this.panes = [...$("#panes").children].map(
+  /**
+   * `onPick` gets each point that is clicked, in LPS mm. `onOpen` is called once there are images.
+   * A viewer that stands `beside` another shares its look, and leaves the tools to it.
+   */
+  constructor(root, onPick, onOpen, beside) {
+    Object.assign(this, { root, onPick, onOpen });
+    this.panes = [...root.children].map(
       (figure) => new (figure.dataset.plane === "mip" ? MipPane : SlicePane)(this, figure),
     );
     this.mip = this.panes.at(-1);
-    this.activate(this.panes[0]);
     this.panes.forEach((pane) => this.listenTo(pane));
+    this.activate(Viewer.active ?? this.panes[0]);
+    if (beside) return Object.assign(this, { look: beside.look });
     $("#tools").oninput = ({ target }) => {
       if (target.matches("select")) target.blur(); // So that the keys go on working.
       this.readControls();
@@ -54,8 +68,16 @@ export class Viewer {
   }
 
   update(changes) {
-    Object.assign(this, changes);
+    Object.assign(this, changes).redraw();
+    this.onUpdate?.();
+  }
+
+  redraw() {
     this.panes.forEach((pane) => pane.update());
+  }
+
+  covers(point) {
+    return point.every((mm, axis) => mm >= this.extent.low_mm[axis] && mm <= this.extent.high_mm[axis]);
   }
 
   reset() {
@@ -105,16 +127,16 @@ export class Viewer {
   }
 
   activate(pane) {
-    this.active = pane;
-    for (const one of this.panes) one.figure.classList.toggle("active", one === pane);
+    Viewer.active = pane;
+    for (const figure of figures()) figure.classList.toggle("active", figure === pane.figure);
   }
 
   listenTo(pane) {
-    const { canvas, figure } = pane;
+    const { canvas } = pane;
     let press = null;
     let rolled = 0;
     canvas.oncontextmenu = (event) => event.preventDefault();
-    canvas.ondblclick = () => figure.classList.toggle("alone");
+    canvas.ondblclick = () => toggleAlone(pane);
     canvas.onwheel = (event) => {
       event.preventDefault();
       // A mouse sends a notch at a time, and a touchpad many small moves.
@@ -177,10 +199,10 @@ export class Viewer {
       then(() => (select.selectedIndex = (select.selectedIndex + 1) % select.querySelectorAll(":not([hidden])").length));
     const brighter = then(() => $("#top").stepDown(2));
     return {
-      arrowup: () => this.active.scroll(-1),
-      arrowdown: () => this.active.scroll(1),
-      pageup: () => this.active.scroll(-5),
-      pagedown: () => this.active.scroll(5),
+      arrowup: () => Viewer.active.scroll(-1),
+      arrowdown: () => Viewer.active.scroll(1),
+      pageup: () => Viewer.active.scroll(-5),
+      pagedown: () => Viewer.active.scroll(5),
       arrowleft: () => this.mip.scroll(1),
       arrowright: () => this.mip.scroll(-1),
       f: cycle($("#mode")),
@@ -191,7 +213,7 @@ export class Viewer {
       "=": brighter,
       "-": then(() => $("#top").stepUp(2)),
       z: () => this.zoomTo(this.zoom < 4 ? 2 * this.zoom : 1),
-      v: () => this.active.figure.classList.toggle("alone"),
+      v: () => toggleAlone(Viewer.active),
       0: () => this.reset(),
     };
   }

@@ -63,6 +63,8 @@ function studyRow(study) {
     [study.date, line("quiet", study.description)],
     [
       line("", hasResult && study.summary),
+      line("response", hasResult && study.response && `Response: ${study.response}`),
+      line("account.review", study.notice && `Since the sign-off: ${study.notice}`),
       line("", study.message),
       line("quiet", hasResult && state),
       line(tone ? `account.${tone}` : "quiet", account),
