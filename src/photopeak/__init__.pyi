@@ -3,6 +3,7 @@ from .api import check_identity as check_identity
 from .api import measure as measure
 from .api_compare import compare as compare
 from .batch import analyze_archive as analyze_archive
+from .batch import link_pseudonyms as link_pseudonyms
 from .errors import RefusalError as RefusalError
 from .files import SetAsideWarning as SetAsideWarning
 from .findings import Result as Result

@@ -45,12 +45,15 @@ def test_a_new_study_is_compared_with_the_last_and_nothing_is_analysed_twice(
     photopeak.analyze_archive(archive, out)
     assert (page.stat().st_mtime_ns, table(out / "comparisons.csv")) == (written, [row])
 
-    # An edit in place is not measured, so a comparison that is due must not rest on it.
-    page.unlink()
+    (archive / "a").rename(archive.with_name("away"))
+    assert (photopeak.analyze_archive(archive, out).pairs, page.exists()) == (0, False)
+
+    # An edit in place is not measured, so it must not change a comparison either.
+    archive.with_name("away").rename(archive / "a")
     prior = out / "studies" / row["prior_study_uid"]
     shutil.copy(prior / "organs.nii.gz", prior / "lesions.nii.gz")
-    assert photopeak.analyze_archive(archive, out).compared == 0
-    assert "was changed" in table(out / "comparisons.csv")[0]["reason"]
+    photopeak.analyze_archive(archive, out)
+    assert table(out / "comparisons.csv") == [row]
 
 
 def test_studies_of_unknown_order_get_no_response(tmp_path, in_process):

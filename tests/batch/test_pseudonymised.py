@@ -14,7 +14,6 @@ from pydicom import DataElement, dcmread
 from pydicom.datadict import DicomDictionary
 
 import photopeak
-from photopeak.batch import link_pseudonyms
 from photopeak.findings import Result
 from photopeak.imaging import StudyInfo, write_nifti
 from photopeak.pseudonyms import read_key
@@ -46,7 +45,7 @@ LEFT = {
 
 
 def planted(images):
-    """With every text, code, date and UID of the standard's groups for images, and a private one."""
+    """With every text, code, date and UID that the standard has for images, and a private one."""
     extra = [
         DataElement(tag, vr, VALUES[vr])
         for tag, (vr, *_, keyword) in DicomDictionary.items()
@@ -219,7 +218,7 @@ def test_a_batch_resumes_with_its_own_key_alone(root, shared, tmp_path, in_proce
 def test_the_key_leads_back_to_each_patient(root, shared, tmp_path, in_process):
     key, archive = keyed(root)[1], root / "archive"
     with pytest.raises(photopeak.RefusalError, match="to be shared"):
-        link_pseudonyms(key, archive, shared / "private" / "links.csv")
+        photopeak.link_pseudonyms(key, archive, shared / "private" / "links.csv")
     assert run("key", "links", key, archive, "--out", tmp_path / "links.csv").status == 0
     links, whose = table(tmp_path / "links.csv"), ("study_uid", "patient_id", "date")
     assert {tuple(row[name] for name in whose) for row in links} == {

@@ -58,8 +58,6 @@ class Entry(Record):
     result_digest: str = ""
     mask_digest: str = ""
     """With these two, a changed result or mask is known even in a folder that has no ledger."""
-    labels_digest: str = ""
-    """Of all the label maps, which a comparison starts from."""
     study: StudyInfo | None = None
     """These two stand here when only identity was checked, and there is no result.json."""
     identity: Identity | None = None

@@ -11,7 +11,7 @@ from photopeak.batch.finding import studies_in
 from photopeak.batch.given import Override, StudyNames, read_overrides
 from photopeak.batch.jobs import ENTRY, Entry, Job, Plan, run_job
 from photopeak.batch.masks import find_masks
-from photopeak.batch.pairs import pairs_of
+from photopeak.batch.pairs import pairs_of, withdraw_others
 from photopeak.batch.pools import Pool, open_pool
 from photopeak.batch.studies import STUDIES, StudyJob
 from photopeak.batch.summary import SUMMARY_FILES, write_summary
@@ -99,6 +99,7 @@ def analyze_archive(
         labels = tuple(map(str, [label] if isinstance(label, str | int) else label))
         studies, unchanged = _finish(_jobs(plan, pool, overrides, masks, labels), pool, progress)
         pairs, _ = _finish(list(pairs_of(studies)), pool, pair_progress)
+        withdraw_others(studies, pairs)
         with summary.staged() as stage:
             write_summary(studies.items(), pairs.items(), stage)
     counts = Counter(entry.status for entry in studies.values())

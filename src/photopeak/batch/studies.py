@@ -9,19 +9,16 @@ from photopeak.batch.finding import FoundStudy
 from photopeak.batch.jobs import Entry, Job, Writer
 from photopeak.batch.masks import mask_digests
 from photopeak.errors import RefusalError
-from photopeak.files import digest_of
-from photopeak.imaging import NiftiPair, PetStudy, ReadOptions, StudyInfo, fingerprint_of
+from photopeak.findings import Analysis, Result
+from photopeak.imaging import NiftiPair, PetStudy, ReadOptions, StudyInfo, read_nifti, write_nifti
 from photopeak.pseudonyms import pseudonymised, pseudonymised_identity, pseudonymised_info
 
 if TYPE_CHECKING:
     from photopeak.pipeline import Request
 
 STUDIES = "studies"
-LABEL_MAPS = ("lesions.nii.gz", "review_foci.nii.gz", "organs.nii.gz")
-
-
-def labels_digest(folder: Path) -> str:
-    return fingerprint_of(*(digest_of(folder / name) for name in LABEL_MAPS))
+_LABEL_MAPS = {"organs": ".photopeak-anatomy.nii.gz", "labels": ".photopeak-findings.nii.gz"}
+"""An analysis's own, for a later comparison. The visible ones hold less, and may be edited."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,9 +69,20 @@ class StudyJob(Job):
 
         def write(stage: Path) -> Entry:
             write_outputs(kept, stage, dicom=plan.dicom and not is_nifti, volumes=plan.volumes)
-            return Entry(labels_digest=labels_digest(stage))
+            for part, name in _LABEL_MAPS.items():
+                write_nifti(getattr(kept, part), stage / name)
+            return Entry()
 
         return write
+
+    def stored_analysis(self) -> Analysis:
+        """The analysis that it made before. Its images are read again, and no network runs."""
+        from photopeak.pipeline import read_study
+
+        study = read_study(self.request)
+        organs, labels = (read_nifti(self.folder / name) for name in _LABEL_MAPS.values())
+        result = Result.load(self.folder / self.RESULT)
+        return Analysis(result, study, organs, study.pet.with_array(labels.array))
 
     def _named(self, study: PetStudy) -> PetStudy:
         """NIfTI records no patient or date, so they are those that the batch has for it."""

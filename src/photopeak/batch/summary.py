@@ -48,7 +48,7 @@ STUDY_COLUMNS = (
     *("verdict", "priority", "scan_range", "totals_incomplete", "review_suv_max", "dismissed"),
     *("suv_max", "suv_peak", "sul_peak", "dmax_mm"),
     *("tracer", "dose_mbq", *_VOXEL, "filter", "smooth_mm"),
-    *("blood_pool_suv_mean", "liver_suv_sd", "liver_noise_percent"),
+    *("blood_pool_suv_mean", "liver_suv_sd", "liver_noise_percent", "mask_left_out"),
     *(f"{name}_{site}" for site in Site for name in _BY_SITE),
     *("whole_body_suv_max", "whole_body_dmax_mm"),
     *(f"whole_body_{measure}{place}" for place in _PLACES for measure in _MEASURES),
@@ -219,6 +219,7 @@ def _finding_cells(result: Result) -> Cells:
             for name in ("suv_max", "suv_peak", "sul_peak")
         },
         "dmax_mm": totals.dmax_mm,
+        "mask_left_out": result.mask and "; ".join(result.mask.left_out),
         **{
             f"{name}_{site}": value
             for site, one in sites.items()
