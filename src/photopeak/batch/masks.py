@@ -75,7 +75,10 @@ def _candidates(
             if not is_voxels and (fitting or not case_and_role(within)):
                 yield path, fitting or _in_folder(within, folder, names)
         elif not (path.name in _OUR_DICOM and path.with_name("lesions.nii.gz").exists()):
-            for one in find_annotations(path, ()) if path.is_file() else ():
+            found = find_annotations(path, ()) if path.is_file() else []
+            if not found and path.suffix.lower() == ".dcm" and (fitting := _named(within, names)):
+                yield path, fitting  # So that its study is refused, and not analysed without it.
+            for one in found:
                 by_name = _named(within, names) or _in_folder(within, folder, names)
                 yield path, names[one.study_uid] or by_name or names[one.patient_id]
 

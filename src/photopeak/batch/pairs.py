@@ -31,9 +31,6 @@ class PairJob(Job):
         return self.prior.stamp, self.current.stamp
 
     def work(self) -> Writer:
-        from photopeak.follow_up import Timepoint, compare_analyses
-        from photopeak.reporting import write_comparison
-
         # Anonymisers may give every study the same date, so the time of day is no guide.
         if _day(self.prior) in (date.min, _day(self.current)):
             raise RefusalError(
@@ -41,6 +38,9 @@ class PairJob(Job):
                 "`photopeak compare` takes two studies in the order given.",
                 "ambiguous",
             )
+        from photopeak.follow_up import Timepoint, compare_analyses
+        from photopeak.reporting import write_comparison
+
         prior, current = self.prior.stored_analysis(), self.current.stored_analysis()
         comparison = compare_analyses(prior, current, self.plan.models)
 

@@ -94,7 +94,7 @@ def write_summary(
 
 def _write_cells(path: Path, columns: Sequence[str], rows: Iterable[Cells]) -> None:
     cells = (map(row.get, columns) for row in rows)
-    rounded = ([round(v, 3) if isinstance(v, float) else v for v in row] for row in cells)
+    rounded = ([round(v, 3) + 0.0 if isinstance(v, float) else v for v in row] for row in cells)
     write_table(path, columns, rounded)
 
 
