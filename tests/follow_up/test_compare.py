@@ -182,7 +182,7 @@ AFTER = [Ball(4), Ball(7, LEFT, status="review", site="liver")]
 def test_the_text_leads_with_what_could_be_progression():
     lines = comparison_lines(compared(BEFORE, AFTER))
     assert lines[0] == "PERCIST: response undetermined, and progression is possible."
-    assert lines[1] == "New foci await a reader: 2 (liver, right side)."
+    assert lines[1] == "New foci await a reader: #2 (liver, right side)."
     fates = [line.split(":")[0] for line in lines if re.match(r"\w+: (lesion|focus)", line)]
     assert fates == ["New", "Paired", "Resolved"]
     assert "none is new" not in " ".join(lines).lower()

@@ -142,6 +142,27 @@ def test_a_focus_that_stays_forbids_a_complete_response_until_it_is_rejected():
     assert compared(before, [Ball(4, LEFT, status="rejected")]).response == "CMR"
 
 
+def test_a_faint_steady_focus_is_named_beside_a_complete_response():
+    faint = Ball(3, LEFT, status="review")
+    comparison = compared([Ball(10), faint], [faint])
+    assert (comparison.response, codes(comparison.notes)) == ("CMR", ["uncounted_foci"])
+
+
+@pytest.mark.parametrize(
+    ("status", "settings", "response"),
+    [("review", {}, "PMR"), ("lesion", {}, "undetermined"), ("lesion", MASKED, "PMD")],
+)
+def test_the_edge_of_a_warm_organ_is_progression_only_if_a_person_says_so(
+    status, settings, response
+):
+    def spleen(x_mm):
+        return Ball(2.2, (x_mm, 2, 2), 80, "unlisted")
+
+    edge = Ball(2.3, (26, 2, 2), 12, status)
+    comparison = compared([Ball(10), spleen(72)], [Ball(4), spleen(62), edge], settings, settings)
+    assert comparison.response == response
+
+
 def test_an_open_focus_never_hides_progression():
     assert compared([Ball(5)], [Ball(9), Ball(20, LEFT, status="review")]).response == "PMD"
 
@@ -165,6 +186,12 @@ def test_a_place_that_either_pet_misses_forbids_a_response():
     assert (ids(unseen.current_only), unseen.new) == ([2], ())
     assert codes(unseen.reasons) == ["missed_before"]
     assert compared([Ball(20)], both, then=short, corrections={2: ()}).response == "PMD"
+
+
+def test_marrow_that_was_warm_before_forbids_only_a_complete_response():
+    warm = {"cautions": [Caution.WIDESPREAD_MARROW.stated(suv=4)]}
+    assert compared([Ball(10)], [Ball(4)], warm, warm).response == "PMR"
+    assert compared([Ball(10)], [], warm, warm).response == "undetermined"
 
 
 def test_widespread_disease_forbids_a_response_but_not_progression():

@@ -56,7 +56,7 @@ def check_tracers(prior: PetStudy, current: PetStudy) -> None:
 
 def are_two_patients(prior: StudyInfo, current: StudyInfo) -> bool:
     """Whether the records say so."""
-    return _are_alike(prior.patient_id, current.patient_id) is False
+    return _agree(prior.patient_id, current.patient_id) is False
 
 
 def interval_days(prior: StudyInfo, current: StudyInfo) -> int | None:
@@ -173,7 +173,7 @@ def _reconstruction(prior: Result, current: Result) -> Criterion:
         )
         for one in (prior, current)
     ]
-    method, filters, _ = (_are_alike(*both) for both in zip(*parts, strict=True))
+    method, filters, _ = (_agree(*both) for both in zip(*parts, strict=True))
     differs = filters is False or prior.settings.smooth_mm != current.settings.smooth_mm
     shown = _same("reconstruction", ["; ".join(filter(None, some)) for some in parts])
     return shown.model_copy(update={"is_met": False if differs else method})
@@ -186,11 +186,11 @@ def _same(code: str, names: list[str]) -> Criterion:
         rule="the same",
         prior=names[0] or _UNKNOWN,
         current=names[1] or _UNKNOWN,
-        is_met=_are_alike(*names),
+        is_met=_agree(*names),
     )
 
 
-def _are_alike(first: str, second: str) -> bool | None:
+def _agree(first: str, second: str) -> bool | None:
     return _plain(first) == _plain(second) if first and second else None
 
 

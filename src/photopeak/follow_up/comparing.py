@@ -16,7 +16,7 @@ from photopeak.follow_up.comparability import (
 )
 from photopeak.follow_up.comparison import Comparison, Criterion, Examination
 from photopeak.follow_up.pairing import Corrections
-from photopeak.follow_up.percist import Numbers, obstacles
+from photopeak.follow_up.percist import Numbers, obstacles, uncounted
 from photopeak.follow_up.reasons import Reason
 from photopeak.follow_up.registration import register
 from photopeak.follow_up.same_patient import SamePatient, check_same_patient
@@ -80,7 +80,10 @@ def compare_timepoints(
         resolved=tuple(tracks.resolved),
         prior_only=tuple(tracks.prior_only),
         current_only=tuple(tracks.current_only),
-        notes=tuple(_notes(then, now, same_patient, conditions)),
+        notes=(
+            *([] if against else uncounted(numbers)),
+            *_notes(then, now, same_patient, conditions),
+        ),
         interval_days=interval_days(then.study, now.study),
         prior=_examination(then),
         current=_examination(now),

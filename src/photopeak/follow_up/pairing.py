@@ -9,6 +9,7 @@ from scipy.optimize import linear_sum_assignment
 from scipy.spatial import KDTree
 
 from photopeak.findings import Finding
+from photopeak.follow_up.timepoint import are_alike
 from photopeak.imaging import Array
 
 Corrections = Mapping[int, Collection[int]]
@@ -89,7 +90,9 @@ def _cost(old: Footprint, new: Footprint) -> float:
     """
     small, large = sorted((old, new), key=lambda one: one.finding.volume_ml)
     apart = float(np.linalg.norm(old.centre - new.centre))
-    reach = _REACH_MM if old.finding.site == new.finding.site else _REACH_ACROSS_SITES_MM
+    is_alike = are_alike(old.finding.suv_peak, new.finding.suv_peak)
+    is_likely = is_alike or old.finding.site == new.finding.site
+    reach = _REACH_MM if is_likely else _REACH_ACROSS_SITES_MM
     if apart > reach and large.tree.query(small.centre)[0] > reach / 2:
         return _NEVER
     growth = np.log((large.finding.volume_ml + 1) / (small.finding.volume_ml + 1))

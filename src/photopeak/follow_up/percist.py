@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeVar
 
-from photopeak.findings import INCOMPLETE, Caution, Statement
+from photopeak.findings import INCOMPLETE, Alert, Caution, Statement
 from photopeak.follow_up.comparison import Category, Followed, Pair, Peak, Target, Trend
 from photopeak.follow_up.reasons import Reason
 from photopeak.follow_up.tracking import Tracks
@@ -17,7 +17,7 @@ _LEAST_GROWTH_ML = 5.0
 _FOCUS_PERCENT = 10
 """A focus's outline is unsteady, so its TLG tells of growth only if its peak rose by this."""
 _MOST_NAMED = 5
-_BENIGN_ONCE_SEEN = {Caution.WIDESPREAD_MARROW.code, Caution.DISEASED_LIVER.code}
+_OFTEN_BENIGN = {Caution.WIDESPREAD_MARROW.code, Caution.DISEASED_LIVER.code}
 _POORLY_SEEN = {
     one.code
     for one in (
@@ -115,7 +115,14 @@ class Numbers:
         return replace(self, with_foci=True).category
 
     def _counted(self, some: list[_Tracked]) -> list[_Tracked]:
-        return [one for one in some if self.with_foci or one.status == "lesion"]
+        return [one for one in some if one.status == "lesion" or (self.with_foci and _weighs(one))]
+
+
+def _weighs(focus: Pair | Followed) -> bool:
+    """Most people have a faint focus or two. One that is steady decides nothing."""
+    if isinstance(focus, Followed) or has_grown(focus):
+        return True
+    return any(one.percist_measurable is not False for one in (*focus.prior, *focus.current))
 
 
 def has_grown(pair: Pair) -> bool:
@@ -135,14 +142,22 @@ def obstacles(numbers: Numbers) -> Iterator[Statement]:
     if missed := [one for one in tracks.prior_only if _is_needed(one, numbers)]:
         yield Reason.MISSED_NOW.stated(findings=named(missed))
     if category == "PMD":
-        yield from _unlisted_rise(numbers)
+        yield from _doubtful_progression(numbers)
     else:
         yield from _possible_progression(numbers)
 
 
+def uncounted(numbers: Numbers) -> list[Statement]:
+    """A note on the foci that a response leaves open."""
+    pairs = numbers.tracks.pairs
+    left = [pair.current[0] for pair in pairs if pair.status == "review" and pair.current]
+    is_needed = left and numbers.category != "PMD"
+    return [Reason.UNCOUNTED_FOCI.stated(findings=named(left))] if is_needed else []
+
+
 def named(findings: Sequence[Followed]) -> str:
-    """Such as "2 (liver), 4 (left adrenal)"."""
-    names = [f"{one.id} ({one.place})" for one in findings]
+    """Such as "#2 (liver), #4 (left adrenal)"."""
+    names = [f"#{one.id} ({one.place})" for one in findings]
     rest = len(names) - _MOST_NAMED
     return ", ".join(names[:_MOST_NAMED]) + (f" and {rest} more" if rest > 0 else "")
 
@@ -175,8 +190,11 @@ def _is_needed(missed: Followed, numbers: Numbers) -> bool:
     return numbers.category == "CMR" and bool(missed.percist_measurable)
 
 
-def _unlisted_rise(numbers: Numbers) -> Iterator[Statement]:
-    """Uptake that detection took for normal cannot be progression on its own."""
+def _doubtful_progression(numbers: Numbers) -> Iterator[Statement]:
+    """Uptake that may well be normal cannot be progression on its own."""
+    faint = [one for one in numbers.new if one.id in numbers.tracks.faint_ids]
+    if faint and faint == numbers.new and len(numbers.ruling[1]) == 1:
+        yield Reason.FAINT_NEW_LESION.stated(findings=named(faint))
     if not numbers.new and numbers.target and numbers.target.current_id is None:
         hottest = max(numbers.pairs, key=lambda pair: pair.peak.current)
         yield Reason.UNLISTED_RISE.stated(findings=named(hottest.prior))
@@ -197,13 +215,16 @@ def _possible_progression(numbers: Numbers) -> Iterator[Statement]:
         if otherwise and otherwise != numbers.category:
             yield Reason.OPEN_FOCI.stated(category=otherwise)
     for alert in tracks.now.timepoint.result.alerts:
-        if alert.code in _POORLY_SEEN:
-            stands = numbers.category == "CMR" and not alert.acknowledged
-        else:
-            is_cleared = alert.code in _BENIGN_ONCE_SEEN and alert.acknowledged
-            stands = alert.code in INCOMPLETE and not is_cleared
-        if stands:
+        if _may_hide_disease(alert, numbers):
             yield Reason.UNSEEN_DISEASE.stated(alert=alert.text)
+
+
+def _may_hide_disease(alert: Alert, numbers: Numbers) -> bool:
+    """A poor view forbids only a complete response, as does a warm liver or marrow of old."""
+    is_old = any(one.code == alert.code for one in numbers.tracks.before.timepoint.result.alerts)
+    if alert.code in _POORLY_SEEN or (alert.code in _OFTEN_BENIGN and is_old):
+        return numbers.category == "CMR" and not alert.acknowledged
+    return alert.code in INCOMPLETE and not (alert.code in _OFTEN_BENIGN and alert.acknowledged)
 
 
 def _has_moved(peak: Trend, sign: int) -> bool:

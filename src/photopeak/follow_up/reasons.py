@@ -49,10 +49,14 @@ class Reason(Enum):
         "The rise is in uptake that the current study does not list, at the place of {findings}. "
         "A reader should look at it."
     )
+    FAINT_NEW_LESION = (
+        "What is new is no hotter than the tissue beside it, so it awaits a reader: {findings}."
+    )
     UNSEEN_DISEASE = "The current study may hold more disease than it lists. {alert}"
 
     # What else a reader should know.
     BY_SUV = "SUVpeak is compared, since SULpeak takes a height and a sex for both studies."
+    UNCOUNTED_FOCI = "Steady foci that await a reader are not counted: {findings}."
     UNCHECKED = "Not checked, since the studies do not say: {conditions}."
     UNCONFIRMED_PATIENT = "The anatomy could not confirm that this is one patient. {why}"
     UNDATED = "The dates do not tell which study is the earlier, so they were taken as given."

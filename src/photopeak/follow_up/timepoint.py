@@ -1,6 +1,6 @@
 """One study as a comparison needs it, and what its PET shows at a place."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
@@ -12,6 +12,8 @@ from photopeak.findings import Analysis, Finding, Result
 from photopeak.imaging import Array, Grid, Volume, distance_mm
 from photopeak.quantify import peak_kernel
 
+AS_HOT = 1 / 1.3
+"""A peak with this share of another is like it: PERCIST takes less than 30% for no change."""
 _MOST_POINTS, _LEAST_SHELL_VOXELS = 1500, 20
 _SEARCH_MM = np.array([8.0, 8.0, 14.0])
 """How far from its expected place uptake is looked for. The breath moves it most along z."""
@@ -30,8 +32,8 @@ class Sighting:
     lps_mm: Array
     suv_peak: float
     surroundings_suv: float
-    speckle_suv: float = 0.0
-    """The hottest speck around it that is too faint to measure: what its tissue can show."""
+    hottest_suv: float
+    """Of anything near that is no finding, an organ's edge included."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,11 +79,12 @@ class Timepoint:
         is_inside = _is_inside(self.pet.grid, points_mm)
         return bool(is_inside[0] and is_inside.mean() >= _COVERED_SHARE)
 
-    def sighting(self, points_mm: Array, home: Array, ignored: set[int]) -> Sighting:
+    def sighting(self, points_mm: Array, home: Array, ignored: set[int], sought: float) -> Sighting:
         """The hottest focus near an outline's place, or else the plain uptake at the place itself.
 
-        The findings in `ignored` and the organs that are not `home` keep their uptake to
-        themselves. Only a local maximum is a focus, so their spill is not one either.
+        The findings in `ignored` keep their uptake to themselves. So do the organs that are not
+        `home`, but for a distinct focus like the SUVpeak `sought`: a label can lie over a node.
+        Only a local maximum is a focus, so a neighbour's spill is not one.
         """
         points_mm = points_mm[_is_inside(self.pet.grid, points_mm)]
         means, apart, grid = self._neighbourhood(points_mm)
@@ -90,38 +93,39 @@ class Timepoint:
         saddles = _saddles(means, apart > _SHELL)[near]
         places, values, apart = grid.to_patient(np.transpose(near)), means[near], apart[near]
         organs = self._organs_at(places)
-        is_free = ~np.isin(_labels_at(self.labels, places), list(ignored))
-        is_free &= ~is_other_organ(organs) | np.isin(organs, home)
+        is_unowned = ~np.isin(_labels_at(self.labels, places), list(ignored))
+        is_free = is_unowned & (~is_other_organ(organs) | np.isin(organs, home))
         is_shell = is_free & (apart > 1)
         # Marrow is to be held against marrow, and not against the muscle around the bone.
         shells = [values[is_shell], values[is_shell & is_other_organ(organs)]]
         shells = [one for one in shells if len(one) >= _LEAST_SHELL_VOXELS] or [values]
         around = max(float(np.quantile(one, 0.75)) for one in shells)
-
-        tops = np.flatnonzero(is_top & is_free & (apart <= 1))
-        tops = tops[np.argsort(-values[tops], kind="stable")]
-        # A bump on the mediastinum is hotter than the lung, but not than what it is joined to.
-        seen = [Sighting(places[n], float(values[n]), max(around, float(saddles[n]))) for n in tops]
-        seen = [
-            one
-            for one, n in zip(seen, tops, strict=True)
-            if apart[n] <= _AT_THE_PLACE or _is_distinct(one.suv_peak, one.surroundings_suv)
-        ]
-        seen.sort(key=lambda one: self.is_background(one.suv_peak, one.surroundings_suv))
-        is_own = apart == 0
+        is_own, is_searched = apart == 0, is_unowned & (apart <= 1)
         is_clear = is_free[is_own].mean() > 0.5
         level = float(np.quantile(values[is_own & is_free], 0.25)) if is_clear else around
-        found = (one for one in seen if one.suv_peak > level)
-        threshold = self.result.references.percist_threshold_suv or 0
-        speckle = float(values[is_top & is_free & (values < threshold)].max(initial=0))
-        return replace(next(found, Sighting(points_mm[0], level, around)), speckle_suv=speckle)
+        hottest = float(values[is_searched].max(initial=0))
+
+        # A bump on the mediastinum is hotter than the lung, but not than what it is joined to.
+        feet = np.maximum(saddles, around)
+        is_distinct = _is_distinct(values, feet)
+        is_alike = are_alike(values, sought)
+        is_focus = is_free & (is_distinct | (apart <= _AT_THE_PLACE)) | (is_distinct & is_alike)
+        seen = [
+            Sighting(places[n], float(values[n]), float(feet[n]), hottest)
+            for n in np.flatnonzero(is_top & is_searched & is_focus & (values > level))
+        ]
+        return min(
+            seen or [Sighting(points_mm[0], level, around, hottest)],
+            key=lambda one: (self.is_background(one.suv_peak, one.surroundings_suv), -one.suv_peak),
+        )
 
     def stands_out(self, finding: Finding) -> bool:
         """Whether one of its own findings is more than background."""
         if self.result.references.is_measurable(finding.suv_peak):
             return True
-        seen = self.sighting(self.points_mm[finding.id], self.organs_holding(finding), set())
-        return not self.is_background(finding.suv_peak, seen.surroundings_suv)
+        means, apart, _ = self._neighbourhood(self.points_mm[finding.id])
+        foot = _saddles(means, apart > _SHELL)[apart == 0].max()
+        return not self.is_background(finding.suv_peak, float(foot))
 
     def is_background(self, suv_peak: float, surroundings_suv: float) -> bool:
         """PERCIST's complete response: under the liver's mean, and like the surroundings.
@@ -156,9 +160,14 @@ class Timepoint:
         return np.asarray(kernel / kernel.sum())
 
 
-def _is_distinct(suv_peak: float, surroundings_suv: float) -> bool:
-    excess = suv_peak - surroundings_suv
-    return excess > max(_PLAIN_EXCESS_SUV, _PLAIN_EXCESS_SHARE * surroundings_suv)
+def are_alike(suv_peak: Array | float, other: float) -> Array:
+    """Whether neither peak is 30% over the other."""
+    return np.asarray(np.minimum(suv_peak, other) >= AS_HOT * np.maximum(suv_peak, other))
+
+
+def _is_distinct(suv_peak: Array | float, surroundings_suv: Array | float) -> Array:
+    plain = np.maximum(_PLAIN_EXCESS_SUV, _PLAIN_EXCESS_SHARE * surroundings_suv)
+    return np.asarray(suv_peak - surroundings_suv > plain)
 
 
 def _saddles(suv: Array, is_outside: Array) -> Array:

@@ -1,7 +1,7 @@
 """What became of each finding: paired, new, resolved, or out of the other study's view."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -9,12 +9,12 @@ from photopeak.anatomy import Site
 from photopeak.findings import Finding, Total
 from photopeak.follow_up.comparison import Counterpart, Followed, Pair, PairKind, Trend
 from photopeak.follow_up.pairing import Corrections, Footprint, paired_ids
-from photopeak.follow_up.timepoint import Sighting, Timepoint
+from photopeak.follow_up.timepoint import AS_HOT, Sighting, Timepoint, are_alike
 from photopeak.imaging import Array
 from photopeak.quantify import Burden, Delineation
 
-_AS_HOT, _SAME_FOCUS = 1 / 1.3, 0.4
-"""Uptake was there before if it had this share of today's peak, or of its excess over tissue."""
+_SAME_FOCUS = 0.4
+"""A focus was there before if it had this share of today's excess over its surroundings."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +71,8 @@ class Viewpoint:
         there_mm = self.there_mm[finding.id]
         if not other.covers(there_mm):
             return None
-        return other.sighting(there_mm, self.timepoint.organs_holding(finding), ignored)
+        home = self.timepoint.organs_holding(finding)
+        return other.sighting(there_mm, home, ignored, finding.suv_peak)
 
 
 @dataclass(eq=False)
@@ -85,6 +86,8 @@ class Tracks:
     resolved: list[Followed] = field(default_factory=list)
     prior_only: list[Followed] = field(default_factory=list)
     current_only: list[Followed] = field(default_factory=list)
+    faint_ids: set[int] = field(default_factory=set)
+    """The new lesions that are no hotter than the normal tissue beside them, then or now."""
 
     @classmethod
     def of(cls, before: Viewpoint, now: Viewpoint, corrections: Corrections) -> "Tracks":
@@ -151,7 +154,7 @@ class Tracks:
             return
         peak = self._peak(old.suv_peak, seen.suv_peak)
         is_background = later.is_background(seen.suv_peak, seen.surroundings_suv)
-        if is_background and peak.current < _AS_HOT * peak.prior:
+        if is_background and peak.current < AS_HOT * peak.prior:
             self.resolved.append(self.before.followed(old, seen.suv_peak))
         else:
             followed = self.before.followed(old, seen.suv_peak, seen.lps_mm)
@@ -165,38 +168,43 @@ class Tracks:
             )
 
     def _look_back(self, new: Finding, is_declared_new: bool) -> None:
-        seen = self.now.look(new, self.before.timepoint, set(self.before.there_mm))
-        if seen and not is_declared_new and self._is_speckle(new, seen):
-            seen = replace(seen, suv_peak=max(seen.suv_peak, seen.speckle_suv))
-        followed = self.now.followed(new, seen.suv_peak if seen else None)
-        if is_declared_new or (seen and not self._was_there(new, seen)):
-            self.new.append(followed)
-        elif seen:
-            followed = self.now.followed(new, seen.suv_peak, seen.lps_mm)
-            peak = self._peak(seen.suv_peak, new.suv_peak)
-            is_background = self._is_at_background(new)
-            self.pairs.append(
-                Pair(
-                    kind="unlisted_before",
-                    current=(followed,),
-                    peak=peak,
-                    is_at_background=is_background,
-                )
+        now = self.now
+        seen = now.look(new, self.before.timepoint, set(self.before.there_mm))
+        if is_declared_new or not seen:
+            (self.new if is_declared_new else self.current_only).append(
+                now.followed(new, seen.suv_peak if seen else None)
             )
-        else:
-            self.current_only.append(followed)
+            return
+        suv_peak = new.suv_peak * now.scale / self.before.scale
+        earlier_suv = seen.suv_peak if self._was_there(suv_peak, seen) else None
+        if earlier_suv is None and self._is_an_edge(new, suv_peak, seen):
+            if new.status == "review":
+                earlier_suv = min(seen.hottest_suv, suv_peak)
+            else:
+                self.faint_ids.add(new.id)
+        if earlier_suv is None:
+            self.new.append(now.followed(new, seen.suv_peak))
+            return
+        self.pairs.append(
+            Pair(
+                kind="unlisted_before",
+                current=(now.followed(new, earlier_suv, seen.lps_mm),),
+                peak=self._peak(earlier_suv, new.suv_peak),
+                is_at_background=self._is_at_background(new),
+            )
+        )
 
-    def _is_speckle(self, new: Finding, seen: Sighting) -> bool:
-        """Noise lists other specks in each scan. A nodule that stands clear in the lung is none."""
-        if new.status == "lesion" or new.percist_measurable is not False:
+    def _is_an_edge(self, new: Finding, suv_peak: float, seen: Sighting) -> bool:
+        """Noise and the breath list another edge or speck of a warm organ in each scan."""
+        later = self.now.timepoint
+        is_vouched_for = new.verdict or (new.status == "lesion" and later.result.settings.is_edited)
+        if is_vouched_for or seen.hottest_suv < AS_HOT * suv_peak:
             return False
-        if seen.speckle_suv * self.before.scale < _AS_HOT * new.suv_peak * self.now.scale:
-            return False
-        return new.site != Site.LUNG or not self.now.timepoint.stands_out(new)
+        is_speck = new.site != Site.LUNG and new.percist_measurable is False
+        return bool(is_speck and are_alike(seen.hottest_suv, suv_peak)) or not later.stands_out(new)
 
-    def _was_there(self, new: Finding, seen: Sighting) -> bool:
-        suv_peak = new.suv_peak * self.now.scale / self.before.scale
-        if seen.suv_peak >= _AS_HOT * suv_peak:
+    def _was_there(self, suv_peak: float, seen: Sighting) -> bool:
+        if seen.suv_peak >= AS_HOT * suv_peak:
             return True
         earlier, around = self.before.timepoint, seen.surroundings_suv
         if earlier.is_background(seen.suv_peak, around):

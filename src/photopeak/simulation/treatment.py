@@ -142,7 +142,7 @@ def treated_patient(
     scanner, again = trial_scanner(rng), trial_scanner(rng)
     later = replace(
         scanner,
-        pet_noise=scanner.pet_noise * rng.uniform(0.85, 1.3),
+        pet_noise=scanner.pet_noise * rng.uniform(0.85, 1.15),
         suv_scale=rng.uniform(0.96, 1.04),
         shift_mm=again.shift_mm,
         breathing_mm=again.breathing_mm,
@@ -179,7 +179,8 @@ class _Beds:
 
     def primary(self) -> _Growth:
         rng = self._rng
-        mass = self._lung_mass(log_uniform(rng, 20, 60), log_uniform(rng, 8, 24))
+        mass = self._lung_mass(log_uniform(rng, 22, 60), log_uniform(rng, 10, 24))
+        mass = replace(mass, rim_share=max(mass.rim_share, 0.5))
         masses: tuple[Mass, ...] = (mass,)
         if mass.diameter_mm < 40 and rng.random() < 0.4:
             direction = rng.standard_normal(3)
