@@ -26,6 +26,7 @@ import shutil
 import subprocess
 import sys
 import tomllib
+from importlib import import_module
 from itertools import product
 from pathlib import Path
 from types import SimpleNamespace
@@ -152,6 +153,12 @@ def folder(code, placeholders, request, tmp_path, monkeypatch):
     if "photopeak train anatomy DATA" in code:
         case = request.getfixturevalue("data") / "anatomy" / "totalseg-s0004"
         shutil.copytree(case, tmp_path / "DATA" / case.name, copy_function=shutil.copyfile)
+    if "photopeak models import" in code:
+        import_module("tests.nnunet.folders").write_placeholders(code, tmp_path)
+    if "same-patient PAIRS" in code:
+        (tmp_path / "PAIRS").mkdir()
+        for path in sorted((request.getfixturevalue("data") / "repeat-organs").glob("fdg-*"))[:40]:
+            (tmp_path / "PAIRS" / path.name).symlink_to(path)
     if "photopeak user" in code:
         Site(tmp_path / "DIR")
     return tmp_path
