@@ -1,9 +1,10 @@
-import json
-
 import pytest
 
+from photopeak import RefusalError
 from photopeak.batch.finding import studies_in
 from photopeak.batch.given import StudyNames, read_overrides
+from photopeak.batch.masks import find_masks
+from photopeak.files import Destination
 from tests.batch.conftest import HERE
 from tests.support import phantom_images, save
 
@@ -32,7 +33,7 @@ def found(root, out=None):
         ("lesions", "lesions/suv.nii lesions/ct.nii", ""),
         ("a/x_0001", "a/x_0001_0001.nii.gz a/x_0001_0000.nii.gz", "labelsTr/x_0001.nii.gz"),
         ("CHUM-001", "CHUM-001__PT.nii.gz CHUM-001__CT.nii.gz", "CHUM-001_mask_PT.nii.gz"),
-        ("7", "PET_7.nii.gz CT_7.nii.gz", "PET_mask.nii.gz"),
+        ("0001", "PET_0001.nii.gz CT_0001.nii.gz", "PET_mask.nii.gz"),
         ("x/P1", "x/pet/P1.nii.gz x/ct/P1.nii.gz", "x/masks/P1.nii.gz"),
         ("alone", "alone/suv.nii.gz", ""),
     ],
@@ -42,10 +43,11 @@ def test_nifti_studies_in_the_usual_layouts(tmp_path, case, pair, others):
 
 
 def test_volumes_made_from_a_study_are_no_second_study(tmp_path):
-    archive_of(tmp_path, "a/suv.nii b/suv.nii old/x/suv.nii out/studies/y/suv.nii")
+    archive_of(tmp_path, "a/suv.nii b/suv.nii b/result.json")
     save(tmp_path / "a" / "dicom", *phantom_images())
     for folder in ("old/x", "out/studies/y"):
-        (tmp_path / folder / "result.json").write_text(json.dumps({"study": {"fingerprint": "f"}}))
+        with Destination(tmp_path / folder, "analysis").staged() as stage:
+            archive_of(stage, "suv.nii result.json")
     assert list(found(tmp_path, tmp_path / "out")) == ["b"]
     assert list(found(tmp_path / "old", tmp_path / "out")) == ["x"]
 
@@ -71,3 +73,18 @@ def test_a_nifti_study_has_a_patient_and_a_date_only_where_its_path_or_the_table
         cases[3]: ("site/b", ""),
         cases[4]: ("P1", "2022-01-31"),
     }
+
+
+def test_a_mask_is_found_by_its_name_or_folder_and_never_guessed(tmp_path):
+    studies = studies_in(
+        archive_of(tmp_path / "a", "1/suv.nii 2/suv.nii x/3/suv.nii 4_suv.nii"), HERE
+    )
+    masks = {"1": "1.seg.nrrd", "2": "b/2/lesions.nii.gz", "x/3": "x/3/my.mha", "4": "mask_4.nii"}
+    folder = archive_of(
+        tmp_path / "m", " ".join(masks.values()) + " b/2/organs.nii.gz b/2/ct.nii.gz"
+    )
+    arguments = (folder, studies, StudyNames(studies), tmp_path / "out")
+    assert find_masks(*arguments) == {one.name: folder / masks[one.place] for one in studies}
+    archive_of(folder, "2/1.nii")
+    with pytest.raises(RefusalError, match="fits 2"):
+        find_masks(*arguments)

@@ -1,6 +1,5 @@
 """The studies of an archive, in DICOM or NIfTI."""
 
-import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -12,7 +11,7 @@ from unicodedata import normalize
 
 from photopeak.batch.pools import Pool
 from photopeak.errors import RefusalError, shown_name
-from photopeak.files import stored_value
+from photopeak.files import is_output
 from photopeak.imaging import (
     ArchivedStudy,
     Listed,
@@ -31,11 +30,13 @@ from photopeak.workers import WorkerDiedError
 _Answer = TypeVar("_Answer")
 _PETS, _CTS = ("suv", "pet", "pt", "0001"), ("ct", "ctres", "0000")
 """In order of preference. The numbers are autoPET's channels in nnU-Net's layout."""
+_WORD = "suv|pe?t|ct|ctres"
 _ROLE_IN = (
-    re.compile(r"(?i)(?P<a>.*?)(?:^|/|[-_. ]+)(?P<role>suv|pe?t|ct|ctres|000[01])(?P<b>)"),
-    re.compile(r"(?i)(?P<a>.*/|)(?P<role>suv|pe?t|ct|ctres)(?:/|[-_. ]+)(?P<b>[^/]+)"),
+    re.compile(rf"(?i)(?P<a>.*/|)(?P<role>{_WORD})(?:/|[-_. ]+)(?P<b>\d+)"),
+    re.compile(rf"(?i)(?P<a>.*?)(?:^|/|[-_. ]+)(?P<role>{_WORD}|000[01])(?P<b>)"),
+    re.compile(rf"(?i)(?P<a>.*/|)(?P<role>{_WORD})(?:/|[-_. ]+)(?P<b>[^/]+)"),
 )
-"""As CASE/suv or CASE_suv; and as suv_CASE or suv/CASE."""
+"""As suv_0001, whose number is no channel; as CASE/suv or CASE_suv; as suv_CASE or suv/CASE."""
 MASK_WORD = r"(seg|segmentation|mask|label|lesion|organ|gtv)s?(tr|ts)?"
 _MASK_CASE = re.compile(rf"(?i)(.*[^a-z])?{MASK_WORD}|(.*/)?{MASK_WORD}/[^/]*")
 """As in CASE_mask_pet, or labelsTr/CASE_0001."""
@@ -131,7 +132,7 @@ def _nifti_studies(
         is_spare = home != Path(case) and home.as_posix() in cases
         if is_spare or home in places or Path(case) in with_dicom:
             continue
-        if not stored_value(folder / "result.json", "study", "fingerprint"):
+        if not all(map(is_output, files.values())) or not (folder / "result.json").exists():
             studies.append(_of_nifti(root, case, files))
         elif not (out and folder.resolve().is_relative_to(out.resolve())):
             outputs.append(_of_nifti(root, case, files))
@@ -163,6 +164,6 @@ def _first_match(patterns: Iterable[re.Pattern[str]], text: str) -> re.Match[str
 def _version(path: Path | None) -> str:
     with suppress(OSError):
         if path:
-            status = os.stat(path.with_suffix(".img") if path.suffix == ".hdr" else path)
+            status = (path.with_suffix(".img") if path.suffix == ".hdr" else path).stat()
             return f"{path.name} {status.st_size} {status.st_mtime_ns}"
     return ""

@@ -70,17 +70,16 @@ def _candidates(
         if any(part.startswith(".") for part in within.parts) or _OTHER_OUTPUT.fullmatch(path.name):
             continue
         if is_label_map(path):
-            fitting = _named(within, names)
-            is_voxels = ".img" in path.suffixes[-2:]
-            if not is_voxels and (fitting or not case_and_role(within)):
-                yield path, fitting or _in_folder(within, folder, names)
+            is_scan = case_and_role(within) and not _named(within, names)
+            if not (is_scan or ".img" in path.suffixes[-2:]):
+                yield path, _by_path(within, folder, names)
         elif not (path.name in _OUR_DICOM and path.with_name("lesions.nii.gz").exists()):
             found = find_annotations(path, ()) if path.is_file() else []
             if not found and path.suffix.lower() == ".dcm" and (fitting := _named(within, names)):
                 yield path, fitting  # So that its study is refused, and not analysed without it.
             for one in found:
-                by_name = _named(within, names) or _in_folder(within, folder, names)
-                yield path, names[one.study_uid] or by_name or names[one.patient_id]
+                fitting = names[one.study_uid] or _by_path(within, folder, names)
+                yield path, fitting or names[one.patient_id]
 
 
 def _files_of(study: FoundStudy) -> list[Path]:
@@ -97,6 +96,10 @@ def _named(within: Path, names: StudyNames) -> list[FoundStudy]:
     return names[(within.parent / stem).as_posix()] or names[stem] or names[bare]
 
 
-def _in_folder(within: Path, folder: Path, names: StudyNames) -> list[FoundStudy]:
-    above = within.parent.as_posix()
-    return (above != "." and names[above]) or names[(folder / within).parent.name]
+def _by_path(within: Path, folder: Path, names: StudyNames) -> list[FoundStudy]:
+    """Where its name and its folder point to two studies, it fits both."""
+    by_name = _named(within, names)
+    if not within.parent.name:
+        return by_name or names[folder.name]
+    by_folder = names[within.parent.as_posix()] or names[within.parent.name]
+    return [one for one in by_name if one in by_folder] or [*by_name, *by_folder]

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
 from contextlib import ExitStack, contextmanager
 from functools import partial
+from operator import length_hint
 from queue import LifoQueue
 from typing import Any, Protocol, TypeVar
 
@@ -53,9 +54,8 @@ class _Processes:
     def run(
         self, work: Callable[[_Task], _Answer], tasks: Iterable[_Task]
     ) -> Iterator[tuple[_Task, _Answer | WorkerDiedError]]:
-        tasks = list(tasks)
         # With fewer tasks than workers, their networks take the cores that would be idle.
-        threads = max(self._cores // min(self._count, len(tasks) or 1), 1)
+        threads = max(self._cores // min(self._count, length_hint(tasks) or self._count), 1)
         job = partial(_on_threads, threads, work)
         sent = {self._waiting.submit(self._answer, partial(job, task)): task for task in tasks}
         for future in as_completed(sent):

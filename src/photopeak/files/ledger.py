@@ -69,6 +69,11 @@ def read_ledger(folder: Path) -> dict[str, Written] | None:
     return ledger if encoded(ledger) == content else None
 
 
+def is_output(path: Path) -> bool:
+    """Whether Photopeak wrote a file of this name here."""
+    return path.name in (read_ledger(path.parent) or {})
+
+
 def key_ids_in(folder: Path) -> set[str]:
     """The keys that pseudonymised the outputs that a folder still holds, with "" for none."""
     ledger = read_ledger(folder) or {}
