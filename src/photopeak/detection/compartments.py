@@ -87,6 +87,10 @@ class Bulk:
     hu: float
     mirror: float
 
+    @property
+    def is_round(self) -> bool:
+        return self.length_mm < 2 * self.width_mm
+
     def share(self, label: int) -> float:
         return float(self.counts[label] / self.counts.sum())
 
@@ -129,6 +133,10 @@ def compartment_of(spot: Spot, organ: Compartment | None, bulk: Bulk) -> Compart
     is_high = spot.over_apex_mm > _SKULL_BASE_MM or bulk.share(_S.BRAIN)
     if spot.level in (Level.HEAD, Level.NECK) and bulk.width_mm > _BRAIN_MM and is_high:
         return Compartment.BRAIN
+    # The kidney's label spreads over a mass that sits on it.
+    is_on_kidney = bulk.is_round and bulk.width_mm > _MASS_MM and bulk.share(_S.KIDNEYS) < 0.5
+    if is_on_kidney and organ == Compartment.KIDNEY and spot.area == Area.ADRENAL_BED:
+        return Compartment.ADRENAL
     if bulk.share(_S.KIDNEYS) >= _SPILLED_FROM:
         return Compartment.KIDNEY
     # The bladder fills between the CT and the PET.
@@ -158,7 +166,7 @@ def _under_lung(spot: Spot, bulk: Bulk) -> Compartment | None:
 
 
 def _outside_organs(spot: Spot, bulk: Bulk) -> Compartment:
-    area, is_round = spot.area, bulk.length_mm < 2 * bulk.width_mm
+    area = spot.area
     if area == Area.ARM and bulk.hu < _SKIN_HU:
         return Compartment.SKIN
     if spot.distances_mm[:OUTSIDE].min() > _MISREGISTERED_MM:
@@ -166,10 +174,12 @@ def _outside_organs(spot: Spot, bulk: Bulk) -> Compartment:
     is_by_kidney = spot.apart_mm(_S.KIDNEYS) < _RENAL_SINUS_MM and bulk.width_mm <= _MASS_MM
     if (is_by_kidney or bulk.mirror >= _OTHER_KIDNEY) and _is_in_renal_bed(spot):
         return Compartment.KIDNEY
-    may_be_node = is_round and spot.apart_mm(_S.AORTA) < 12
+    if bulk.is_round and spot.share(_S.PANCREAS) >= 0.5:
+        return Compartment.CAVITY
+    may_be_node = bulk.is_round and spot.apart_mm(_S.AORTA) < 12
     if spot.share(*GUT) >= 0.25:
         # The gut's label spreads over nodes and adrenals that have grown to its size.
-        is_behind_gut = may_be_node or (is_round and area == Area.ADRENAL_BED)
+        is_behind_gut = may_be_node or (bulk.is_round and area == Area.ADRENAL_BED)
         return Compartment.CAVITY if is_behind_gut else Compartment.GUT
     if _is_by_ureter(spot) and bulk.width_mm < _WIDEST_DROP_MM and not may_be_node:
         return Compartment.URETER

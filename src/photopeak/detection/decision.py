@@ -77,8 +77,14 @@ class Decider:
         least_suv = max(inf if bar is None else bar for bar in bars)
         if row.mass is not None and features.width_mm >= row.mass_from_mm:
             least_suv = min(least_suv, row.mass)
+        if row.ball is not None and self._is_ball(features):
+            least_suv = min(least_suv, row.ball)
         is_hot, noise = self._reaches(features, least_suv, row.contrast), self._noise(features)
         return is_hot and noise.is_cleared(features, noise.spreads * row.mottle)
+
+    def _is_ball(self, features: Features) -> bool:
+        least_mm = max(self.table.ball_width_mm, features.length_mm / self.table.ball_elongation)
+        return features.width_mm >= least_mm
 
     def _patterns(self, features: Features, row: Bars) -> list[tuple[float | None, bool]]:
         """The bar of each shape that normal uptake takes, and whether it has that shape."""

@@ -42,6 +42,8 @@ class Bars(_Entry):
     mass: float | None = None
     """Enough, whatever its shape, if it is `mass_from_mm` thick."""
     mass_from_mm: float = 30
+    ball: float | None = None
+    """Enough, whatever is near it, if it is a round mass."""
     reason: str
     """The code of `Normal` that explains it."""
 
@@ -93,6 +95,8 @@ class DecisionTable(_Entry):
     rows: dict[Compartment, Bars]
     band_length_mm: float
     band_elongation: float
+    ball_width_mm: float
+    ball_elongation: float
     apart_share: float
     apart_width_mm: float
     apart_suv: float
