@@ -13,6 +13,7 @@ from photopeak.cohorts.chests import ct_scans
 from photopeak.cohorts.mips import Progress
 from photopeak.errors import RefusalError, shown_name
 from photopeak.follow_up import BodyShape, Differences, differences_between
+from photopeak.identity import Recorded
 from photopeak.imaging import (
     Array,
     Volume,
@@ -136,7 +137,7 @@ def _of_maps(paths: list[Path], cohort: RepeatCohort, progress: Progress) -> Ite
 def _of_cts(
     data: Path, cohort: RepeatCohort, models: Models, progress: Progress, copies: bool
 ) -> Iterator[Repeat]:
-    patients: dict[str, list[tuple[str, Callable[[], tuple[Volume, object]]]]] = defaultdict(list)
+    patients: dict[str, list[tuple[str, Callable[[], tuple[Volume, Recorded]]]]] = defaultdict(list)
     for name, patient, read in ct_scans(data):
         patients[patient].append((shown_name(name), read))
     for number, scans in enumerate(patients.values(), 1):

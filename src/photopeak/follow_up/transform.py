@@ -45,7 +45,7 @@ class Registration(Record):
     format_version: int = 1
     fit: Fit
     rigid: _Matrix
-    lattice_shape: tuple[int, int, int]
+    lattice_shape: tuple[int, ...]
     lattice_affine: _Matrix
     """Where the nodes lie in the prior study."""
     nodes: bytes = Field(repr=False)
