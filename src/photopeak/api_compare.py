@@ -1,19 +1,19 @@
 """The Python function for two studies of a patient, which the command calls too."""
 
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import fields, replace
 from pathlib import Path
 
 from photopeak.errors import RefusalError
 from photopeak.files import Destination
-from photopeak.findings import LesionSettings
+from photopeak.findings import Analysis, LesionSettings
 from photopeak.follow_up import (
     Comparison,
     Timepoint,
     are_two_patients,
-    check_sequence,
-    check_tracers,
+    check_studies,
     compare_analyses,
 )
 from photopeak.imaging import OtherTracerError, PetStudy, ReadOptions
@@ -87,8 +87,7 @@ def compare(
     def once_read(study: PetStudy) -> PetStudy:
         known = earlier.study.info
         try:
-            check_tracers(earlier.study, study)
-            check_sequence(known, study.info)
+            check_studies(earlier.study, study)
             if key and not are_two_patients(known, study.info):
                 # Studies that name nobody would get two pseudonyms, and two shifts of date.
                 shared = known.patient_id or known.study_uid or known.fingerprint
@@ -105,16 +104,26 @@ def compare(
     if key:
         earlier, later = pseudonymised(earlier, key), pseudonymised(later, key)
     progress("Comparing the studies")
-    comparison = compare_analyses(earlier, later, networks)
-    if out is not None:
+    if out is None:
+        return compare_analyses(earlier, later, networks)
+    with (
+        destination(out, earlier.study, later.study).staged() as stage,
+        ThreadPoolExecutor(1) as aside,
+    ):
+        own = aside.submit(_write_studies, (earlier, later), stage, volumes)
+        comparison = compare_analyses(earlier, later, networks)
         progress("Writing the reports")
-        with destination(out, earlier.study, later.study).staged() as stage:
-            for role, analysis in zip(_ROLES, (earlier, later), strict=True):
-                (stage / role).mkdir()
-                write_outputs(analysis, stage / role, volumes=volumes)
-            timepoints = Timepoint.of(earlier), Timepoint.of(later)
-            write_comparison(comparison, *timepoints, stage, with_links=True)
+        write_comparison(
+            comparison, Timepoint.of(earlier), Timepoint.of(later), stage, with_links=True
+        )
+        own.result()
     return comparison
+
+
+def _write_studies(analyses: Sequence[Analysis], folder: Path, volumes: bool) -> None:
+    for role, analysis in zip(_ROLES, analyses, strict=True):
+        (folder / role).mkdir()
+        write_outputs(analysis, folder / role, volumes=volumes)
 
 
 class _OfThePairError(RefusalError):

@@ -2,9 +2,9 @@ import pytest
 
 from photopeak.errors import RefusalError
 from photopeak.findings import LesionSettings
-from photopeak.follow_up import check_sequence, check_tracers
+from photopeak.follow_up import check_sequence, check_studies
 from photopeak.imaging import Acquisition, PetStudy, StudyInfo
-from tests.follow_up.phantoms import Ball, codes, compared
+from tests.follow_up.phantoms import Ball, codes, compared, timepoint
 
 NO_HEIGHT, THIN = {"sul_per_suv": None}, {"sul_per_suv": 0.5}
 
@@ -95,10 +95,17 @@ def test_dates_that_tell_no_order_are_noted(date):
     assert codes(compared([Ball(10)], [Ball(5)], now={"date": date}).notes) == ["undated"]
 
 
-def test_different_tracers_are_refused_and_two_names_of_fdg_are_not():
-    def study(tracer, is_fdg):
-        return PetStudy(pet=None, ct=None, info=info("a", tracer=tracer), suv=None, is_fdg=is_fdg)
+def study(suv, is_fdg=True, **values):
+    own = info(str(values), **values)
+    return PetStudy(pet=timepoint([Ball(suv)]).pet, ct=None, info=own, suv=None, is_fdg=is_fdg)
 
-    check_tracers(study("FDG", True), study("Fluorodeoxyglucose", True))
+
+def test_different_tracers_are_refused_and_two_names_of_fdg_are_not():
+    check_studies(study(9, tracer="FDG"), study(5, tracer="Fluorodeoxyglucose"))
     with pytest.raises(RefusalError, match="different tracers: FDG, then PSMA-1007"):
-        check_tracers(study("", True), study("PSMA-1007", False))
+        check_studies(study(9), study(5, False, tracer="PSMA-1007"))
+
+
+def test_a_second_export_of_one_pet_is_the_same_study():
+    with pytest.raises(RefusalError, match="same study"):
+        check_studies(study(9, date="2026-01-05", study_uid="1.2"), study(9, study_uid="1.3"))

@@ -188,6 +188,14 @@ def test_a_place_that_either_pet_misses_forbids_a_response():
     assert compared([Ball(20)], both, then=short, corrections={2: ()}).response == "PMD"
 
 
+def test_a_lesion_that_the_pet_cuts_short_or_skips_has_not_responded():
+    cut = compared([Ball(10, LOW, 40)], [Ball(5, (2, 2, -50), 12)], now={"bottom_mm": -56})
+    assert (cut.category, codes(cut.reasons)) == ("PMR", ["cut_off"])
+    for series, response in (("PET", "undetermined"), ("CT", "PMR")):
+        gaps = {"cautions": [Caution.MISSING_SLICES.stated(series=series)]}
+        assert compared([Ball(10)], [Ball(5)], now=gaps).response == response
+
+
 def test_marrow_that_was_warm_before_forbids_only_a_complete_response():
     warm = {"cautions": [Caution.WIDESPREAD_MARROW.stated(suv=4)]}
     assert compared([Ball(10)], [Ball(4)], warm, warm).response == "PMR"

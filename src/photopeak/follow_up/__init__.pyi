@@ -1,6 +1,6 @@
 from .comparability import are_two_patients as are_two_patients
 from .comparability import check_sequence as check_sequence
-from .comparability import check_tracers as check_tracers
+from .comparability import check_studies as check_studies
 from .comparing import compare_analyses as compare_analyses
 from .comparing import compare_timepoints as compare_timepoints
 from .comparison import Comparison as Comparison

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from datetime import date
 
+import numpy as np
+
 from photopeak.errors import RefusalError
 from photopeak.findings import Result
 from photopeak.follow_up.comparison import Criterion, Trend
@@ -19,12 +21,7 @@ def check_sequence(prior: StudyInfo, current: StudyInfo) -> None:
     """Refuses the same study twice, and a prior that is the later of the two."""
     is_one_study = bool(prior.study_uid) and prior.study_uid == current.study_uid
     if is_one_study or prior.fingerprint == current.fingerprint:
-        raise RefusalError(
-            "The prior and the current study are the same study.",
-            "Give an earlier study of the patient first.",
-            "conflict",
-            "prior",
-        )
+        raise _same_study()
     days = interval_days(prior, current)
     if prior.key_id and are_two_patients(prior, current):
         return  # Each pseudonym has its own shift of dates.
@@ -41,8 +38,8 @@ def check_sequence(prior: StudyInfo, current: StudyInfo) -> None:
         )
 
 
-def check_tracers(prior: PetStudy, current: PetStudy) -> None:
-    """Refuses studies of different tracers."""
+def check_studies(prior: PetStudy, current: PetStudy) -> None:
+    """Refuses different tracers and a second export of one PET, as well as a wrong sequence."""
     first, second = (
         "FDG" if one.is_fdg else one.info.tracer or "not FDG" for one in (prior, current)
     )
@@ -52,6 +49,16 @@ def check_tracers(prior: PetStudy, current: PetStudy) -> None:
             "Give two studies of one tracer: the uptake of two cannot be compared.",
             "conflict",
         )
+    check_sequence(prior.info, current.info)
+    if not interval_days(prior.info, current.info) and np.array_equal(
+        prior.pet.upright().array, current.pet.upright().array
+    ):
+        raise _same_study()
+
+
+def _same_study() -> RefusalError:
+    cause = "The prior and the current study are the same study."
+    return RefusalError(cause, "Give an earlier study of the patient first.", "conflict", "prior")
 
 
 def are_two_patients(prior: StudyInfo, current: StudyInfo) -> bool:

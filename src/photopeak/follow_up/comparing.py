@@ -8,8 +8,7 @@ import numpy as np
 from photopeak.findings import Analysis, Result, Statement
 from photopeak.follow_up.comparability import (
     are_two_patients,
-    check_sequence,
-    check_tracers,
+    check_studies,
     conditions_of,
     interval_days,
     sul_scales,
@@ -30,8 +29,7 @@ from photopeak.quantify import Delineation
 
 def compare_analyses(prior: Analysis, current: Analysis, models: Models) -> Comparison:
     """The comparison of two analysed studies. It refuses two that cannot be compared at all."""
-    check_tracers(prior.study, current.study)
-    check_sequence(prior.result.study, current.result.study)
+    check_studies(prior.study, current.study)
     first, second = (BodyShape(one.organs, one.study.pet, one.labels) for one in (prior, current))
     return compare_timepoints(
         Timepoint.of(prior),

@@ -92,6 +92,8 @@ class Pair(Record):
     """It is now under the liver's mean, and like its surroundings."""
     is_corrected: bool = False
     """A reader paired it."""
+    is_cut_off: bool = False
+    """The end of one PET runs through it."""
 
     @computed_field  # type: ignore[prop-decorator]
     @property

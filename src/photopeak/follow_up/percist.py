@@ -18,15 +18,7 @@ _FOCUS_PERCENT = 10
 """A focus's outline is unsteady, so its TLG tells of growth only if its peak rose by this."""
 _MOST_NAMED = 5
 _OFTEN_BENIGN = {Caution.WIDESPREAD_MARROW.code, Caution.DISEASED_LIVER.code}
-_POORLY_SEEN = {
-    one.code
-    for one in (
-        Caution.PET_COVERAGE,
-        Caution.MISSING_SLICES,
-        Caution.UNRELATED_CT,
-        Caution.BROWN_FAT,
-    )
-}
+_POORLY_SEEN = {Caution.PET_COVERAGE.code, Caution.UNRELATED_CT.code, Caution.BROWN_FAT.code}
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,6 +133,8 @@ def obstacles(numbers: Numbers) -> Iterator[Statement]:
     yield from _unmeasurable(numbers)
     if missed := [one for one in tracks.prior_only if _is_needed(one, numbers)]:
         yield Reason.MISSED_NOW.stated(findings=named(missed))
+    if (cut := [pair.current[0] for pair in numbers.pairs if pair.is_cut_off]) and not numbers.new:
+        yield Reason.CUT_OFF.stated(findings=named(cut))
     if category == "PMD":
         yield from _doubtful_progression(numbers)
     else:
@@ -221,6 +215,8 @@ def _possible_progression(numbers: Numbers) -> Iterator[Statement]:
 
 def _may_hide_disease(alert: Alert, numbers: Numbers) -> bool:
     """A poor view forbids only a complete response, as does a warm liver or marrow of old."""
+    if alert.code == Caution.MISSING_SLICES.code and "PET" in str(alert.values.get("series")):
+        return numbers.category in ("CMR", "PMR") and not alert.acknowledged
     is_old = any(one.code == alert.code for one in numbers.tracks.before.timepoint.result.alerts)
     if alert.code in _POORLY_SEEN or (alert.code in _OFTEN_BENIGN and is_old):
         return numbers.category == "CMR" and not alert.acknowledged

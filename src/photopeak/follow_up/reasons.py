@@ -42,6 +42,7 @@ class Reason(Enum):
     )
     MISSED_NOW = "The current PET misses the place of an earlier finding: {findings}."
     MISSED_BEFORE = "The prior PET missed the place of a finding that may be new: {findings}."
+    CUT_OFF = "One of the PETs misses part of a lesion: {findings}."
     NEW_FOCUS = "New foci await a reader: {findings}."
     GROWING_FOCUS = "Growing foci await a reader: {findings}."
     OPEN_FOCI = "It would be {category} if the foci that await a reader are tumour."

@@ -61,10 +61,13 @@ class Viewpoint:
     ) -> Followed:
         """With the other study's SUVpeak, at the registered place unless another is given."""
         place_mm = self.there_mm[finding.id][0] if place_mm is None else place_mm
-        return Followed(
-            **dict(finding) | {"status": finding.status},
-            counterpart=Counterpart(lps_mm=tuple(place_mm.round(2)), suv_peak=suv_peak),
+        counterpart = Counterpart(lps_mm=tuple(place_mm.round(2)), suv_peak=suv_peak)
+        return Followed.model_validate(
+            dict(finding) | {"status": finding.status, "counterpart": counterpart}
         )
+
+    def is_in_view(self, findings: list[Finding], other: "Viewpoint") -> bool:
+        return all(other.timepoint.covers(self.there_mm[one.id]) for one in findings)
 
     def look(self, finding: Finding, other: Timepoint, ignored: set[int]) -> Sighting | None:
         """What the other PET shows at a finding's place, if it covers it."""
@@ -133,6 +136,7 @@ class Tracks:
                 tlg_g=Trend(prior=was.tlg_g, current=is_now.tlg_g),
                 is_at_background=all(map(self._is_at_background, news)),
                 is_corrected=is_corrected,
+                is_cut_off=not (before.is_in_view(olds, now) and now.is_in_view(news, before)),
             )
         )
 

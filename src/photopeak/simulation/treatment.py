@@ -195,7 +195,7 @@ class _Beds:
         rng = self._rng
         size_mm, suv = log_uniform(rng, 12, 30), log_uniform(rng, 4, 14)
         mass = self._first_with_room([self._lung_mass(size_mm, suv) for _ in range(_TRIES)])
-        return mass and _Growth((mass,))
+        return _Growth((mass,)) if mass else None
 
     def metastasis(self) -> _Growth | None:
         """In the liver, a vertebra or a mediastinal node."""
@@ -212,12 +212,12 @@ class _Beds:
             Mass(tuple(at), size_mm, suv, irregularity=0.1) for at in centres if at is not None
         ]
         mass = self._first_with_room(masses)
-        return mass and _Growth((mass,), bed, faintest)
+        return _Growth((mass,), bed, faintest) if mass else None
 
     def _lung_mass(self, diameter_mm: float, suv: float) -> Mass:
         rng, shapes = self._rng, self._shapes
         mass = random_mass(self._sites.draw(diameter_mm, rng), diameter_mm, rng)
-        shape = shapes[rng.integers(len(shapes))] if shapes else None
+        shape = shapes[int(rng.integers(len(shapes)))] if shapes else None
         return replace(
             mass, suv=suv, shape=shape, heterogeneity=min(mass.heterogeneity, _MOST_UNEVEN)
         )
@@ -235,8 +235,8 @@ class _Beds:
 
 
 def _copy_of(scene: Scene) -> Scene:
-    arrays = (one.copy() for one in (scene.tissues, scene.hu, scene.suv))
-    return Scene(scene.grid, *arrays, has_real_ct=scene.has_real_ct)
+    tissues, hu, suv = (one.copy() for one in (scene.tissues, scene.hu, scene.suv))
+    return Scene(scene.grid, tissues, hu, suv, scene.has_real_ct)
 
 
 def _scanned(

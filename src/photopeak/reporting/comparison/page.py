@@ -65,16 +65,10 @@ def comparison_html(
 def _pictured(comparison: Comparison, courses: list[Course]) -> list[int]:
     """The positions of the targets' rows, and of as many from the top as there is room for."""
     target = comparison.target
+    then, now = (target.prior_id, target.current_id) if target else (None, None)
 
     def is_target(course: Course) -> bool:
-        return bool(target) and any(
-            one.id == number
-            for some, number in (
-                (course.prior, target.prior_id),
-                (course.current, target.current_id),
-            )
-            for one in some
-        )
+        return any(f.id == then for f in course.prior) or any(f.id == now for f in course.current)
 
     order = sorted(range(len(courses)), key=lambda n: not is_target(courses[n]))
     return sorted(order[:_MOST_PICTURED])
