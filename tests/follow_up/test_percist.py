@@ -149,18 +149,23 @@ def test_a_faint_steady_focus_is_named_beside_a_complete_response():
 
 
 @pytest.mark.parametrize(
-    ("status", "settings", "response"),
-    [("review", {}, "PMR"), ("lesion", {}, "undetermined"), ("lesion", MASKED, "PMD")],
+    ("status", "site", "settings", "left", "reason"),
+    [
+        ("review", "other", {}, 4, "target_falls"),
+        ("review", "lung", {}, 4, "faint_focus"),
+        ("review", "lung", {}, 10, "target_stable"),
+        ("lesion", "lung", {}, 4, "faint_new_lesion"),
+        ("lesion", "lung", MASKED, 4, "new_lesion"),
+    ],
 )
-def test_the_edge_of_a_warm_organ_is_progression_only_if_a_person_says_so(
-    status, settings, response
+def test_the_edge_of_a_warm_organ_is_new_only_if_a_person_says_so(
+    status, site, settings, left, reason
 ):
     def spleen(x_mm):
         return Ball(2.2, (x_mm, 2, 2), 80, "unlisted")
 
-    edge = Ball(2.3, (26, 2, 2), 12, status)
-    comparison = compared([Ball(10), spleen(72)], [Ball(4), spleen(62), edge], settings, settings)
-    assert comparison.response == response
+    after = [Ball(left), spleen(62), Ball(2.3, (26, 2, 2), 12, status, site=site)]
+    assert codes(compared([Ball(10), spleen(72)], after, settings, settings).reasons) == [reason]
 
 
 def test_an_open_focus_never_hides_progression():

@@ -18,7 +18,12 @@ _FOCUS_PERCENT = 10
 """A focus's outline is unsteady, so its TLG tells of growth only if its peak rose by this."""
 _MOST_NAMED = 5
 _OFTEN_BENIGN = {Caution.WIDESPREAD_MARROW.code, Caution.DISEASED_LIVER.code}
-_POORLY_SEEN = {Caution.PET_COVERAGE.code, Caution.UNRELATED_CT.code, Caution.BROWN_FAT.code}
+_POORLY_SEEN = {
+    Caution.PET_COVERAGE.code,
+    Caution.UNRELATED_CT.code,
+    Caution.BROWN_FAT.code,
+    Caution.BEYOND_CT.code,
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -202,6 +207,9 @@ def _possible_progression(numbers: Numbers) -> Iterator[Statement]:
     growing = [pair.current[0] for pair in open_pairs if has_grown(pair)]
     if tracks.new:
         yield Reason.NEW_FOCUS.stated(findings=named(tracks.new))
+    faint = [pair.current[0] for pair in open_pairs if pair.current[0].id in tracks.faint_ids]
+    if faint and numbers.category in ("CMR", "PMR"):
+        yield Reason.FAINT_FOCUS.stated(findings=named(faint))
     if growing:
         yield Reason.GROWING_FOCUS.stated(findings=named(growing))
     if numbers.category and not (tracks.new or growing):

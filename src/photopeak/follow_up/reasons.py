@@ -44,6 +44,7 @@ class Reason(Enum):
     MISSED_BEFORE = "The prior PET missed the place of a finding that may be new: {findings}."
     CUT_OFF = "One of the PETs misses part of a lesion: {findings}."
     NEW_FOCUS = "New foci await a reader: {findings}."
+    FAINT_FOCUS = "Faint foci in the lung may be new, and await a reader: {findings}."
     GROWING_FOCUS = "Growing foci await a reader: {findings}."
     OPEN_FOCI = "It would be {category} if the foci that await a reader are tumour."
     UNLISTED_RISE = (

@@ -90,7 +90,7 @@ class Tracks:
     prior_only: list[Followed] = field(default_factory=list)
     current_only: list[Followed] = field(default_factory=list)
     faint_ids: set[int] = field(default_factory=set)
-    """The new lesions that are no hotter than the normal tissue beside them, then or now."""
+    """The lesions and lung foci that may be new, but are no hotter than the tissue beside them."""
 
     @classmethod
     def of(cls, before: Viewpoint, now: Viewpoint, corrections: Corrections) -> "Tracks":
@@ -184,7 +184,7 @@ class Tracks:
         if earlier_suv is None and self._is_an_edge(new, suv_peak, seen):
             if new.status == "review":
                 earlier_suv = min(seen.hottest_suv, suv_peak)
-            else:
+            if new.status == "lesion" or new.site == Site.LUNG:
                 self.faint_ids.add(new.id)
         if earlier_suv is None:
             self.new.append(now.followed(new, seen.suv_peak))
