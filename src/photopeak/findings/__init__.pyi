@@ -20,8 +20,8 @@ from .names import organ_named as organ_named
 from .names import organs_named as organs_named
 from .outlining import Canvas as Canvas
 from .outlining import automatic_outlines as automatic_outlines
-from .result import GivenMask as GivenMask
 from .result import FollowUp as FollowUp
+from .result import GivenMask as GivenMask
 from .result import Result as Result
 from .result import Total as Total
 from .review import Decision as Decision
@@ -39,3 +39,4 @@ from .statements import Doubt as Doubt
 from .statements import Normal as Normal
 from .statements import ScanRange as ScanRange
 from .statements import Statement as Statement
+from .statements import Wording as Wording

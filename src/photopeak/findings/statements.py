@@ -15,7 +15,7 @@ class Statement(Record):
     text: str
 
 
-class _Wording(Enum):
+class Wording(Enum):
     """A member's name is its code, and its value is its sentence."""
 
     @property
@@ -26,7 +26,7 @@ class _Wording(Enum):
         return Statement(code=self.code, values=values, text=self.value.format(**values))
 
 
-class Doubt(_Wording):
+class Doubt(Wording):
     """Why a finding is for review, and not a lesion."""
 
     OUTSIDE_LUNGS = "Looks like tumour, but lies outside the lungs."
@@ -44,7 +44,7 @@ class Doubt(_Wording):
     LEFT_OUT_BY_MODEL = "The network marks this as a lesion, but the imported model does not."
 
 
-class Normal(_Wording):
+class Normal(Wording):
     """Why uptake was dismissed."""
 
     BRAIN = "The brain's own uptake."
@@ -66,12 +66,12 @@ class Normal(_Wording):
     FAINT = "Too faint to tell from the tissue around it."
 
 
-class ScanRange(_Wording):
+class ScanRange(Wording):
     BETWEEN = "Range: {length_cm:.0f} cm, from the {top} to the {bottom}."
     WITHIN = "Range: {length_cm:.0f} cm, within the {top}."
 
 
-class Caution(_Wording):
+class Caution(Wording):
     """Why finding nothing would not mean that nothing is there."""
 
     LUNG_MISSING = (

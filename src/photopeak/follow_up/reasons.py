@@ -1,13 +1,9 @@
 """Why a response is what it is: each reason as a code, its values and its one wording."""
 
-from enum import Enum
-
-from photopeak.findings import Statement
+from photopeak.findings import Wording
 
 
-class Reason(Enum):
-    """A member's name is its code, and its value is its sentence."""
-
+class Reason(Wording):
     # The grounds for a category.
     NEW_LESION = "New lesions: {findings}."
     TARGET_RISES = "The target's {quantity} rose {trend}, by at least 30% and 0.8."
@@ -67,6 +63,3 @@ class Reason(Enum):
         "kinds, so volume and TLG are compared at 41% of SUVmax."
     )
     PRIOR_OF_LUNGS_ONLY = "The prior lists only the lungs, so its PET was measured elsewhere."
-
-    def stated(self, /, **values: float | str) -> Statement:
-        return Statement(code=self.name.lower(), values=values, text=self.value.format(**values))
