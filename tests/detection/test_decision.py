@@ -37,6 +37,7 @@ NODE = Features(
 )
 MARK = Marked(probability=0.9, suv_max=8, volume_ml=3, lung_share=1, is_in_lung=True, over_liver=9)
 BAND = {"length_mm": 80, "shoulder": 0.9}
+MASS = {"length_mm": 35, "width_mm": 32, "volume_ml": 19}
 RANK = ("dismissed", "review", "lesion")
 
 
@@ -71,7 +72,12 @@ def ruling(compartment, suv=6, anywhere=False, **changes):
         ),
         ("gut", 9, {"mip_share": 1, **BAND}, ("dismissed", "bowel")),
         ("ureter", 20, BAND, ("dismissed", "ureter")),
-        ("gut", 7, {}, ("dismissed", "bowel")),
+        ("gut", 7, {"background_suv": 4}, ("dismissed", "bowel")),
+        ("gut", 8, {"alike": 5, "background_suv": 3}, ("review", "stands_out")),
+        ("gut", 9, {"alike": 5, **MASS}, ("review", "stands_out")),
+        ("gut", 9, {"alike": 5, **MASS, **BAND}, ("dismissed", "bowel")),
+        ("throat", 9, {"mirror": 1}, ("dismissed", "head_and_neck")),
+        ("throat", 9, {"mirror": 1, **MASS}, ("review", "stands_out")),
         ("gut", 25, {"alike": 9, "background_suv": 4}, ("review", "stands_out")),
         ("gut", 14, {"alike": 9, "background_suv": 5}, ("review", "stands_out")),
         ("fat", 6, BAND, ("review", "stands_out")),
