@@ -197,3 +197,15 @@ def test_next_to_nothing_is_refused(voxels, basis):
     for pair in (shapes, shapes[::-1]):
         with pytest.raises(RefusalError):
             register(*pair)
+
+
+def test_a_phantom_with_a_ct_but_no_organs_is_registered_on_its_pet():
+    def phantom(shift_mm):
+        grid = Grid.axial(shift_mm - 160, shift_mm + 160, 4)
+        is_inside = grid.distances_mm(1.1 * shift_mm) < 110
+        labels = Volume(is_inside * np.uint8(Structure.SOFT_TISSUE), grid)
+        return BodyShape(labels, Volume(is_inside.astype(np.float32), grid))
+
+    registration = register(phantom(np.zeros(3)), phantom(np.array([100, -200, 300])))
+    assert registration.fit.basis == "pet"
+    assert registration.to_current([0, 0, 0]) == pytest.approx([110, -220, 330], abs=4)

@@ -46,7 +46,8 @@ _TOLERANCES: dict[Basis, _Tolerances] = {
 
 def register(prior: BodyShape, current: BodyShape) -> Registration:
     """The map between two studies. It refuses two that show no part of the body in common."""
-    basis: Basis = "ct" if prior.on_ct and current.on_ct else "pet"
+    has_organs = all(one.on_ct.areas_mm2.any() for one in (prior, current))
+    basis: Basis = "ct" if has_organs else "pet"
     first, second = (one.on_ct if basis == "ct" else one.on_pet for one in (prior, current))
     if not (first and second):
         raise RefusalError("One of the studies shows no body.", _ADVICE, "missing")

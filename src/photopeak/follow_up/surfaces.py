@@ -40,7 +40,7 @@ class Surfaces:
     normals: Array
     """Outwards, and of length 1; or 0 within something too slender to have sides, as a rib."""
     areas_mm2: Array
-    """Each label's cross-section, indexed [slice, label], in slices of `SLICE_MM` from the feet."""
+    """Each organ's cross-section, indexed [slice, label], in slices of `SLICE_MM` from the feet."""
     span_mm: tuple[float, float]
     """The lowest and highest z that was scanned."""
 
@@ -95,7 +95,7 @@ class BodyShape:
     organs: Volume | None
     """`Structure` labels, as `Analysis.organs`; None where there is no CT."""
     pet: Volume | None = None
-    """Used only where one of the two studies has no labels."""
+    """Used only where one of the two studies has no organs."""
     lesions: Volume | None = None
     """On the PET's grid, and not 0 in what must not guide a registration of the PETs."""
 
