@@ -71,8 +71,8 @@ class Sequels:
                 _, out = run_in(self.worker, job, workspace)
                 with self.store.writing() as database:
                     if database.execute(postpone, (None, study_id, number)).rowcount:
-                        for path in sorted(out.iterdir()):
-                            move_in(path, folder / path.name)
+                        for path in sorted(out.rglob("*.*")):
+                            move_in(path, folder / path.relative_to(out))
         except Exception as error:  # The study can be read all the same.
             due_at = when_there_may_be_room(self.store, study_id)
             with self.store.writing() as database:

@@ -34,7 +34,7 @@ from photopeak.server.storage.alignments import Alignment
 from photopeak.server.storage.images import as_received
 from photopeak.server.storage.store import flush
 from photopeak.server.storage.versions import Input, Version
-from photopeak.server.storage.viewer import open_viewer, save_images, save_viewer
+from photopeak.server.storage.viewer import open_viewer, save_images, save_mips, save_viewer
 
 _WHOSE = (
     *("PatientName", "PatientID", "PatientSex", "PatientBirthDate", "PatientAge"),
@@ -110,6 +110,7 @@ def write_files(images: Path, version_folder: Path, version: Version, out: Path)
     analysis = _in_hand.pop(version.input.digest, None)
     analysis = analysis or _read_again(images, version_folder, replace(version, review=Review()))
     out.mkdir()
+    save_mips(analysis.study, out)
     write_outputs(analysis, out)
     try:
         write_dicom(analysis, out)

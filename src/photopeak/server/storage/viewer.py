@@ -13,8 +13,8 @@ from photopeak.follow_up import Timepoint
 from photopeak.imaging import (
     Array,
     Grid,
+    PetStudy,
     Slices,
-    Study,
     Volume,
     projections,
     resample,
@@ -26,7 +26,7 @@ from photopeak.records import Record
 from photopeak.reporting import chest_centre_of
 from photopeak.server.storage.store import flush
 
-FOLDER = "viewer"
+FOLDER, _MIPS = "viewer", "mip.npy"
 MIP_STEP_DEGREES = 15
 _MIP_PIXEL_MM = 3.0
 _LEAST_SUMMIT_SUV = 0.8
@@ -81,14 +81,13 @@ class _Index(Record):
     sul_per_suv: float | None
 
 
-def save_images(study: Study, folder: Path) -> dict[str, Grid]:
+def save_images(study: PetStudy, folder: Path) -> dict[str, Grid]:
     """The grid of each that it has saved. It needs no result, so it can run beside the analysis."""
+    assert study.ct  # The server analyses no PET without one.
     (folder := folder / FOLDER).mkdir(parents=True)
     pet, ct = study.pet.upright(), study.ct.upright()
     np.save(folder / "pet.npy", np.ascontiguousarray(pet.array))
     np.save(folder / "ct.npy", np.add(ct.array, _HU_OFFSET, order="C"))
-    half_turn = projections(resample(pet, _mip_grid(pet)), range(0, 180, MIP_STEP_DEGREES))
-    np.save(folder / "mip.npy", np.stack(list(half_turn)))
     flush(folder)
     return {"pet": pet.grid, "ct": ct.grid}
 
@@ -110,11 +109,16 @@ def save_viewer(analysis: Analysis, folder: Path, grids: dict[str, Grid] | None 
     (folder / "index.json").write_text(index.model_dump_json(), "utf-8")
 
 
+def save_mips(study: PetStudy, folder: Path) -> None:
+    (folder / FOLDER).mkdir()
+    np.save(folder / FOLDER / _MIPS, _half_turn(study.pet.upright()))
+
+
 @dataclass(frozen=True, eq=False)
 class Viewer:
     canvas: Canvas
     ct: Volume
-    mips: Array
+    mip_path: Path
     extent: Extent
     _last: list[tuple[Result, Review, Timepoint]] = field(default_factory=list)
 
@@ -161,8 +165,8 @@ class Viewer:
 
     def mip(self, degrees: int) -> Layer:
         """Rightwards is measured from the axis of rotation, in the middle of the PET."""
-        is_mirrored, frame = divmod(degrees % 360 // MIP_STEP_DEGREES, len(self.mips))
-        picture = self.mips[frame, :, :: -1 if is_mirrored else 1].astype("<f4")
+        is_mirrored, frame = divmod(degrees % 360 // MIP_STEP_DEGREES, len(self._mips))
+        picture = self._mips[frame, :, :: -1 if is_mirrored else 1].astype("<f4")
         pet = self.canvas.pet
         top_mm = _mip_grid(pet).bounds_mm[1][2]
         height_mm, width_mm = np.multiply(picture.shape, _MIP_PIXEL_MM)
@@ -174,6 +178,13 @@ class Viewer:
         values = pet.array[tuple(self._summits[is_shown].T)]
         np.maximum.at(picture, tuple(pixels[is_shown].astype(int).T), values)
         return _placed(picture, (-width_mm / 2, -top_mm), (width_mm, height_mm))
+
+    @cached_property
+    def _mips(self) -> Array:
+        """They are saved after the result is listed, and a reader may be quicker."""
+        if not self.mip_path.exists():
+            return _half_turn(self.canvas.pet)
+        return np.asarray(np.load(self.mip_path, mmap_mode="r"))
 
     @cached_property
     def _summits(self) -> Array:
@@ -204,7 +215,7 @@ def open_viewer(version_folder: Path) -> Viewer:
     index = _Index.model_validate_json((folder / "index.json").read_bytes())
     arrays = {
         name: np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r"))
-        for name in (*index.affines, "mip")
+        for name in index.affines
     }
     pet, ct, organs = (
         Volume(arrays[name], Grid(arrays[name].shape, np.array(index.affines[name])))
@@ -224,7 +235,12 @@ def open_viewer(version_folder: Path) -> Viewer:
     canvas = Canvas(
         pet, organs, index.outlines, index.pet_slices, index.ct_slices, index.sul_per_suv, read_ct
     )
-    return Viewer(canvas, ct, arrays["mip"], extent)
+    return Viewer(canvas, ct, folder / _MIPS, extent)
+
+
+def _half_turn(pet: Volume) -> Array:
+    angles = range(0, 180, MIP_STEP_DEGREES)
+    return np.stack(list(projections(resample(pet, _mip_grid(pet)), angles)))
 
 
 def _mip_grid(pet: Volume) -> Grid:

@@ -156,7 +156,7 @@ class Intake:
         return False
 
     def _unpack(self, archive: Path, name: str, folder: Path, into: _Unpacked, depth: int) -> None:
-        damaged = []
+        damaged: list[tuple[str, RefusalError]] = []
         with files_under(archive) as files:
             for file in (replace(one, name=f"{name}/{one.entry}") for one in files):
                 into.files += 1

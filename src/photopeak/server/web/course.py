@@ -66,7 +66,7 @@ class Fates(Record):
                 place=one.lead.place,
                 lps_mm=one.lead.peak_lps_mm if one.current else one.lead.counterpart.lps_mm,
                 peaks=one.peaks,
-                volume_ml=one.pair and one.pair.volume_ml,
+                volume_ml=one.pair.volume_ml if one.pair else None,
             )
             for one in courses_of(comparison)
         ]
