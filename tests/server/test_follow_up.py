@@ -11,6 +11,7 @@ from pydicom import dcmread
 from photopeak.findings import Result
 from photopeak.follow_up import SamePatient
 from photopeak.server.storage import deletion
+from photopeak.server.storage.versions import Version
 from tests.reporting.dicom.reading_back import items, validation_errors
 from tests.server.harness import MISSED_MM, MOVED_MM, Site, copy_of, scripted_analysis
 from tests.server.readers import Colleague, scripted
@@ -121,6 +122,23 @@ def test_a_reader_corrects_a_pairing_chooses_no_prior_and_undoes_both(patient):
     for change in [one for one in patient.study["changes"] if one["kind"] == "comparison"][::-1]:
         site.call("DELETE", f"{path}/changes/{change['id']}")
     assert patient.fates == before
+
+
+def test_an_earlier_lesion_whose_uptake_is_not_listed_forbids_no_findings(patient):
+    with patient.site.store.writing() as database:
+        version = Version.load(database, patient.now, 1)
+        blank = version.automatic.model_copy(update={"findings": (), "alerts": ()})
+        query = "UPDATE versions SET result = ? WHERE study_id = ?"
+        database.execute(query, (blank.model_dump_json(), patient.now))
+    result = patient.site.call("DELETE", f"{patient.path}/prior")
+    assert (result["triage"], result["unresolved"]) == (
+        "review",
+        ["alert caution-unlisted_residue"],
+    )
+    assert (
+        patient.site.call("PUT", f"{patient.path}/prior", {"study": None})["triage"]
+        == "no_findings"
+    )
 
 
 def test_a_pairing_outlasts_a_new_analysis(patient):

@@ -38,7 +38,10 @@ def test_its_lesions_are_reviewed_like_any_wherever_they_lie(empty_site, small_s
     site.work()
     path, lesions = site.version_path, site.study()["result"]["automatic"]["lesions"]
     mass, node, belly = sorted(lesions, key=lambda one: -one["suv_max"])
-    assert node["site"] != "lung"
+    assert (node["site"] != "lung", site.study()["result"]["automatic"]["lesion_model"]) == (
+        True,
+        "Acme",
+    )
     higher = {"value": 60, "unit": "percent"}
     for one in (mass, node):
         findings = site.call("PUT", f"{path}/findings/{one['id']}/threshold", higher)["findings"]

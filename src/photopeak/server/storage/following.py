@@ -6,6 +6,7 @@ change. A signed one keeps what was signed, and gets a notice.
 
 import hashlib
 import sqlite3
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
@@ -24,7 +25,7 @@ from photopeak.server.storage.store import Database, Store, update
 from photopeak.server.storage.versions import Version, save_review
 from photopeak.server.storage.viewer import open_viewer
 
-_MOST_STUDIES = 24
+_MOST_STUDIES, _MOST_NAMED = 24, 5
 _OF_PATIENT = (
     "SELECT other.* FROM studies AS own JOIN studies AS other USING (patient_id) "
     "WHERE own.id = ? AND patient_id != '' AND own.date != '' AND other.date != ''"
@@ -144,7 +145,7 @@ def _news(database: Database, was: Link, now: Link) -> tuple[str, str] | None:
             return "took another prior:", f"the study of {now.prior.date}"
         if (was.prior, was.follow_up) != (now.prior, now.follow_up):
             return "followed a change to", f"the study of {now.prior.date}"
-    is_other = _alerts(was) != _alerts(now) or (was.prior and not now.prior)
+    is_other = _mismatches(was) != _mismatches(now) or (was.prior and not now.prior)
     return ("followed a change to", "the patient's earlier studies") if is_other else None
 
 
@@ -157,7 +158,7 @@ def _give_notice(
         now = Link(follow_up=FollowUp(alerts=alignments.alerts(database, version)))
     else:
         now = _link(store, database, version)
-    fresh = [one.text for one in _alerts(now).values() if one.key not in _alerts(was)]
+    fresh = [one.text for one in _mismatches(now).values() if one.key not in _mismatches(was)]
     lines = [*fresh, _since(database, was, now)]
     if any(lines) and now.comparison:
         response = now.comparison.response
@@ -231,6 +232,7 @@ def _link(store: Store, database: Database, version: Version) -> Link:
         problem = alignment.problem
     if comparison and comparison.same_patient.verdict != "mismatch":
         uids = _inherited(store, database, earlier, comparison) | uids
+        alerts += tuple(_cautions(comparison))
     follow_up = FollowUp(
         response=comparison.response if comparison else None,
         lines=_lines(prior, comparison, problem),
@@ -240,6 +242,19 @@ def _link(store: Store, database: Database, version: Version) -> Link:
     return Link(
         choices=choices, prior=prior, comparison=comparison, problem=problem, follow_up=follow_up
     )
+
+
+def _cautions(comparison: Comparison) -> Iterator[Alert]:
+    """Earlier lesions that may still be there, so that the study cannot read "no findings"."""
+    unlisted = [pair.prior[0] for pair in comparison.pairs if pair.kind == "unlisted_now"]
+    for code, findings, text in (
+        ("unlisted_residue", unlisted, "Uptake that is not listed remains where the prior had"),
+        ("prior_lesion_missed", comparison.prior_only, "This PET misses where the prior had"),
+    ):
+        if lesions := [f"#{one.id} ({one.place})" for one in findings if one.status == "lesion"]:
+            more = f", and {len(lesions) - _MOST_NAMED} more" if lesions[_MOST_NAMED:] else ""
+            named = ", ".join(lesions[:_MOST_NAMED]) + more
+            yield Alert(kind="caution", code=code, text=f"{text} a lesion: {named}.")
 
 
 def _lines(prior: Prior, comparison: Comparison | None, problem: str) -> tuple[str, ...]:
@@ -293,8 +308,9 @@ def _is_gone(database: Database, link: Link) -> bool:
     return link.prior is not None and not database.execute(query, (link.prior.id,)).fetchone()
 
 
-def _alerts(link: Link) -> dict[str, Alert]:
-    return {one.key: one for one in link.follow_up.alerts} if link.follow_up else {}
+def _mismatches(link: Link) -> dict[str, Alert]:
+    alerts = link.follow_up.alerts if link.follow_up else ()
+    return {one.key: one for one in alerts if one.kind == "identity"}
 
 
 def _tracking(link: Link) -> dict[int, str]:

@@ -1,7 +1,7 @@
 """A result's images, stored so that any slice can be read at once, and drawn on."""
 
 import base64
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Literal
@@ -124,11 +124,15 @@ class Viewer:
 
     def timepoint(self, automatic: Result, review: Review) -> Timepoint:
         """The study as a review leaves it. The last is kept, since every slice needs its labels."""
-        for result, decided, made in self._last[:]:
+        canvas, made = self.canvas, None
+        for result, decided, last in self._last[:]:
             if result is automatic and decided is review:
-                return made
-        canvas = self.canvas
-        made = Timepoint(automatic.after(review), canvas.pet, canvas.labels(review), canvas.organs)
+                return last
+            if canvas.claims(decided) == canvas.claims(review):  # What it has worked out holds.
+                made = replace(last, result=automatic.after(review))
+        made = made or Timepoint(
+            automatic.after(review), canvas.pet, canvas.labels(review), canvas.organs
+        )
         self._last[:] = [(automatic, review, made)]
         return made
 
@@ -214,8 +218,7 @@ def open_viewer(version_folder: Path) -> Viewer:
     folder = version_folder / FOLDER
     index = _Index.model_validate_json((folder / "index.json").read_bytes())
     arrays = {
-        name: np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r"))
-        for name in index.affines
+        name: np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r")) for name in index.affines
     }
     pet, ct, organs = (
         Volume(arrays[name], Grid(arrays[name].shape, np.array(index.affines[name])))

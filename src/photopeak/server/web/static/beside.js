@@ -65,6 +65,7 @@ export class PriorImages {
   async follow(leader) {
     if (!this.isTied || this.isMoving || !leader.extent) return;
     const follower = leader === this.own ? this.other : this.own;
+    [follower.zoom, follower.mip.degrees] = [leader.zoom, leader.mip.degrees];
     if (this.points.get(leader) === `${leader.point}`) {
       if (!this.isAsking) this.move(leader, follower, follower.point);
       return;
@@ -89,8 +90,6 @@ export class PriorImages {
 
   move(leader, follower, there, here = leader.point) {
     this.isMoving = true;
-    follower.zoom = leader.zoom;
-    follower.mip.degrees = leader.mip.degrees;
     follower.middle = there.map((mm, axis) => mm + leader.middle[axis] - here[axis]);
     follower.goTo(there, true);
     this.points.set(follower, `${follower.point}`);

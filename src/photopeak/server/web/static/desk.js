@@ -98,7 +98,11 @@ export function actionsOn(page, base, { user, destination }) {
     },
     sign: () => askAsSeen(actions.sign, {
       title: patient(),
-      warning: [warning([unfinished(page.study)]), changeList("Changed by others", byOthers(page.study).filter((one) => one.kind !== "prior"))],
+      warning: [
+        warning([unfinished(page.study)]),
+        page.study.response && element("p.banner", {}, element("b", {}, page.study.result.follow_up.lines[0])),
+        changeList("Changed by others", byOthers(page.study).filter((one) => one.kind !== "prior")),
+      ],
       text: page.study.text.split("\n").slice(0, -1).join("\n"),
       yes: destination && !page.study.is_fetched ? `Sign off and send to ${destination}` : "Sign off",
       draft: "signature",

@@ -64,9 +64,10 @@ function standing(study, desk) {
 }
 
 /** The lack of an alert must not pass for a check that was made. */
-function remarks({ identity, repairs, notes }) {
+function remarks({ identity, repairs, notes, lesion_model: model }) {
   const isChecked = ["consistent", "mismatch"].includes(identity?.verdict);
-  return [...(isChecked ? [] : ["The images could not confirm this patient's identity."]), ...repairs, ...notes];
+  const unchecked = !isChecked && "The images could not confirm this patient's identity.";
+  return [unchecked, model && `The lesions are those of an imported model, ${model}.`, ...repairs, ...notes].filter(Boolean);
 }
 
 function alertBanner(alert, isLocked, desk) {
