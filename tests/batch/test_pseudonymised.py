@@ -141,6 +141,7 @@ def test_a_batch_holds_no_identifier_and_keeps_what_research_needs(root, shared)
     assert (pair["status"], pair["prior_date"]) == ("done", first["date"])
     objects = [dcmread(path) for path in (shared / first["outputs"]).glob("*.dcm")]
     assert {one.Modality for one in objects} >= {"SEG", "SR", "RTSTRUCT"}
+    assert {one.PatientIdentityRemoved for one in objects} == {"YES"}
     assert {(one.PatientID, one.StudyInstanceUID, one.StudyDate) for one in objects} == {
         (first["patient_id"], first["study_uid"], first["date"].replace("-", ""))
     }

@@ -110,10 +110,10 @@ def _container(name: Code, *parts: Iterable[Any]) -> Any:
 
 def _summary(result: Result, edition: Edition) -> list[sr.ContentItem]:
     """Has no measurement, so that adding up a report's volumes counts each lesion once."""
-    if result.totals.by_site[Site.LUNG].count:
+    if any(one.site == Site.LUNG for one in result.lesions):
         presence = codes.SCT.Present
     else:
-        is_doubtful = result.review_foci or result.alerts
+        is_doubtful = result.review_foci or result.alerts or not result.is_searched
         presence = codes.SCT.Undetermined if is_doubtful else codes.SCT.Absent
     in_the_lung: Any = sr.CodeContentItem(codes.SCT.Lesion, presence, "CONTAINS")
     in_the_lung.ContentSequence = [sr.FindingSite(codes.SCT.Lung)]

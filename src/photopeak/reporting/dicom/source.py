@@ -22,7 +22,11 @@ _NEEDED = (
 # Archives match on these, so they are copied even where they break the standard's rules.
 _VERBATIM = ("PatientName", "PatientID", "AccessionNumber", "StudyID", "StudyInstanceUID")
 _REQUIRED = ("PatientBirthDate", "PatientSex", "StudyDate", "StudyTime", "ReferringPhysicianName")
-_OPTIONAL = ("IssuerOfPatientID", "PatientAge", "StudyDescription")
+_OPTIONAL = (
+    *("IssuerOfPatientID", "PatientAge", "StudyDescription"),
+    *("PatientIdentityRemoved", "DeidentificationMethod"),
+    "LongitudinalTemporalInformationModified",
+)
 _SAME_PLANE = 0.1
 """As a share of the slice gap."""
 
