@@ -11,9 +11,9 @@ from pydicom import dcmread
 from scipy.spatial.transform import Rotation
 
 import photopeak
-from photopeak import RefusalError
+from photopeak import RefusalError, findings
 from photopeak.findings import is_mask, read_mask
-from photopeak.imaging import Grid, Volume, mask_stem, resample_labels, write_nifti
+from photopeak.imaging import Grid, Volume, mask_stem, write_nifti
 from photopeak.models import open_models
 from photopeak.pipeline import Request, analyse
 from photopeak.simulation.dicom_export import Visit, ct_images, pet_images
@@ -49,8 +49,10 @@ def study(images, tmp_path_factory):
     return save(tmp_path_factory.mktemp("pet"), images)
 
 
-def finer(box):
-    return tuple(slice(s.start * n, s.stop * n) for s, n in zip(box, (2, 4, 4), strict=True))
+def finer(box, shift=0.0):
+    """`shift` moves it by that share of the PET's voxel."""
+    sides = zip(box, (2, 4, 4), strict=True)
+    return tuple(slice(int((s.start + shift) * n), int((s.stop + shift) * n)) for s, n in sides)
 
 
 def write_with_itk(path, *layers, compress=True, **fields):
@@ -93,11 +95,15 @@ def voxels_of(mask):
     return {part.label: part.region.voxels.tolist() for part in mask.parts}
 
 
-@pytest.mark.parametrize("is_fine", [False, True])
-def test_one_mask_in_every_format_gives_the_same_figures(study, images, tmp_path, is_fine):
-    grid, boxes = (FINE, [finer(FIRST), finer(SECOND)]) if is_fine else (GRID, [FIRST, SECOND])
-    labels = resample_labels(LABELS, grid)
-    if is_fine:  # Drawn on a CT that is not given.
+@pytest.mark.parametrize("shift", [None, 0, 0.5])
+def test_one_mask_in_every_format_gives_the_same_figures(study, images, tmp_path, shift):
+    """Moved by half a voxel, each face runs through the PET's centres: only one side counts."""
+    grid, boxes = GRID, [FIRST, SECOND]
+    if shift is not None:
+        grid, boxes = FINE, [finer(box, shift) for box in boxes]
+    first, second = (mask_of(box, grid=grid) for box in boxes)
+    labels = first.with_array(first.array + 2 * second.array)
+    if shift is not None:  # Drawn on a CT that is not given.
         images = list(ct_images(labels.with_array(labels.array.astype(np.int16)), Visit()))
     turned = labels.reoriented_like(Grid(grid.shape, np.diag([1, -1, -1, 1.0])))
     for name in ("m.nii.gz", "m.nrrd", "m.nhdr", "m.mha", "m.mhd"):
@@ -267,6 +273,14 @@ def test_a_mask_that_is_not_on_its_uptake_is_named_as_such(study, images, tmp_pa
     for name in ("rs", "seg"):
         with pytest.raises(RefusalError, match="another frame of reference"):
             photopeak.measure(study, tmp_path / name)
+
+
+def test_an_inverted_mask_is_named_though_it_holds_hot_spots():
+    large = Grid.axial((-400, -240, -200), (400, 240, 200), 20)  # 153.6 litres
+    pet, drawn = Volume(PET.array, large), mask_of(FIRST, grid=large).array
+    for array, expected in ((drawn, []), (1 - drawn, [{"litres": 153}])):
+        mask = findings.mask_of(pet.with_array(array), study_of(pet, pet))
+        assert [one.values for one in mask.cautions] == expected
 
 
 @pytest.mark.parametrize("name", ["m.nrrd", "m.mha", "m.nii.gz", "rs.dcm", "seg.dcm"])

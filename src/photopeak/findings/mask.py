@@ -11,10 +11,10 @@ from photopeak.findings.names import is_lesion_named
 from photopeak.findings.result import GivenMask
 from photopeak.findings.statements import Caution, Statement
 from photopeak.imaging import (
-    Footprint,
     Grid,
     PetStudy,
     Roi,
+    RoiVoxels,
     Volume,
     check_roi_count,
     components,
@@ -28,6 +28,7 @@ from photopeak.imaging import (
 from photopeak.quantify import Region
 
 _SAME_LESION_MM = 10.0
+_LARGEST_LESION_LITRES = 20
 _EVERY = "all"
 _NO_LESION_ROLES = {
     *("EXTERNAL", "ORGAN", "PTV", "CTV", "AVOIDANCE", "CONTROL", "DOSE_REGION", "BOLUS", "MARKER"),
@@ -102,9 +103,9 @@ def _placed(
         if (drawn := roi.draw()) is None:
             empty.append(roi)
             continue
-        footprint = drawn.on(pet)
-        parts += (MaskPart(roi.label, roi.name or None, one) for one in _groups(footprint, pet))
-        cut += [roi.label] * footprint.is_cut
+        on_pet = drawn.on(pet)
+        parts += (MaskPart(roi.label, roi.name or None, one) for one in _groups(on_pet, pet))
+        cut += [roi.label] * on_pet.is_cut
         check_roi_count(len(parts))
     if cut and not parts:
         raise RefusalError(
@@ -116,6 +117,9 @@ def _placed(
     cautions = [Caution.EMPTY_MASK.stated()] * (not parts)
     if cut:
         cautions.append(Caution.MASK_BEYOND_PET.stated(labels=", ".join(map(str, cut))))
+    litres = max((one.region.mask.sum() for one in parts), default=0) * pet.voxel_ml / 1000
+    if litres > _LARGEST_LESION_LITRES:
+        cautions.append(Caution.MASK_TOO_LARGE.stated(litres=round(litres)))
     if grid and (distance_mm := _displacement_mm(grid, study)):
         cautions.append(Caution.MASK_DISPLACED.stated(distance_mm=round(distance_mm)))
     left_out = tuple(str(roi) for roi in rois if roi not in chosen)
@@ -158,9 +162,9 @@ def _choose(cause: str, rois: list[Roi], code: Code) -> RefusalError:
     return RefusalError(f"{cause} It has: {listed}.", advice, code, "label")
 
 
-def _groups(footprint: Footprint, pet: Grid) -> Iterator[Region]:
+def _groups(on_pet: RoiVoxels, pet: Grid) -> Iterator[Region]:
     """A group that holds no voxel's centre gets the voxel that has most of it."""
-    held, touched, _ = footprint
+    held, touched, _ = on_pet
     if not len(held) + len(touched):
         return
     reach = Region.at(np.concatenate([held, touched]))

@@ -136,7 +136,11 @@ class Caution(Wording):
     EMPTY_MASK = "The mask is empty, so it gives no lesion. That does not show that there is none."
     MASK_ON_NO_UPTAKE = (
         "The mask lies on no uptake at {lesions}: the SUVs there are like those around it. Check "
-        "that it is this study's, and is not mirrored or shifted."
+        "that it is this study's, is not mirrored or shifted, and outlines no organ."
+    )
+    MASK_TOO_LARGE = (
+        "The mask has a lesion of {litres:.0f} litres. Check that it is not inverted, and does not "
+        "outline the body."
     )
     MASK_DISPLACED = (
         "The mask has a scan's shape, but its header puts it up to {distance_mm:.0f} mm from that "

@@ -15,7 +15,7 @@ _MOST_POINTS = 500_000
 _BEYOND_SHARE = 0.02
 
 
-class Footprint(NamedTuple):
+class RoiVoxels(NamedTuple):
     """A structure on the PET, as indices of its voxels."""
 
     held: Array
@@ -43,12 +43,15 @@ class Drawn(NamedTuple):
         voxels = np.unravel_index(filled[:: 1 + len(filled) // _MOST_POINTS], mask.grid.shape)
         return cls(mask, mask.grid.to_patient(np.column_stack(voxels)))
 
-    def on(self, pet: Grid) -> Footprint:
+    def on(self, pet: Grid) -> RoiVoxels:
         box = pet.box(*self.mask.grid.bounds_mm)
-        held = np.argwhere(resample_labels(self.mask, pet.crop(box)).array)
+        # A centre on the mask's very edge would count at both ends, but for an empty border.
+        around = self.mask.grid.crop(tuple(slice(-1, size + 1) for size in self.mask.grid.shape))
+        bordered = Volume(np.pad(self.mask.array, 1), around)
+        held = np.argwhere(resample_labels(bordered, pet.crop(box)).array)
         indices, last = pet.to_index(self.points_mm), np.array(pet.shape) - 1
         is_within = (np.abs(indices - last / 2) < last / 2 + 0.51).all(axis=1)
-        return Footprint(
+        return RoiVoxels(
             held + np.array([side.start for side in box]),
             np.rint(indices[is_within]).astype(int).clip(0, last),
             bool(1 - is_within.mean() > _BEYOND_SHARE),
