@@ -179,7 +179,7 @@ def test_measure_and_compare_hold_no_identifier(root, scan, tmp_path):
         "space origin": pet.grid.affine[:3, 3],
     }
     for number, name in enumerate(
-        (f"{NAME} tumour", "GTV liver 2", f"{NAME} tumour 2", f"{NAME} heart")
+        (f"{NAME} tumour", "0042_GTV liver 2", f"{NAME} tumour 2", f"{NAME} heart")
     ):
         header |= {f"Segment{number}_Name": name, f"Segment{number}_LabelValue": number + 1}
         header |= {f"Segment{number}_Layer": 0}
@@ -189,7 +189,7 @@ def test_measure_and_compare_hold_no_identifier(root, scan, tmp_path):
     options = ("--mask", mask, "--label", "1,2,3", "--dicom", "--out", tmp_path / "measured")
     assert run("measure", current, *options, *keyed(root)).status == 0
     result = Result.load(tmp_path / "measured" / "result.json")
-    assert {(one.label, one.name) for one in result.lesions} == {(1, None), (2, "GTV liver 2")}
+    assert {(one.label, one.name) for one in result.lesions} == {(1, None), (2, "GTV liver")}
     assert (result.mask.empty, result.mask.left_out) == (("3",), ("4",))
     options = ("--current-mask", mask, "--out", tmp_path / "compared")
     assert run("compare", prior, current, *options, *keyed(root)).status == 0

@@ -30,6 +30,7 @@ _OF_THE_RECORD = ("sex", "age_years", "weight_kg", "time")
 _TECHNICAL = ("scanner", "reconstruction", "tracer")
 _UIDS = ("StudyInstanceUID", "SeriesInstanceUID", "SOPInstanceUID", "FrameOfReferenceUID")
 _MOMENT = re.compile(r"(\d{4}-\d\d-\d\d) (\d\d:\d\d:\d\d)")
+_NUMBER = re.compile(r"[\W_]*\d[\W\d_]*")
 _NOTE = "Pseudonymised: dates are shifted, and names, IDs and free text are left out."
 _TWO_PEOPLE = (
     "The PET's and the CT's headers differ in the patient's ID, name, birth date or sex. "
@@ -66,6 +67,7 @@ def pseudonymised_study(study: PetStudy, key: Key) -> PetStudy:
         info=info,
         suv=_derivation(study.suv, study.info, key),
         is_fdg=study.is_fdg,
+        smooth_mm=study.smooth_mm,
         pet_slices=study.pet_slices,
         ct_slices=study.ct_slices,
         pet_frames=tuple(_image(frame, info, key) for frame in study.pet_frames),
@@ -151,8 +153,9 @@ def _mask(mask: GivenMask) -> GivenMask:
 
 
 def _segment(name: str | None) -> str:
-    """A user's name for a segment, if it is anatomical or clinical, such as "GTV liver 2"."""
-    return name if name and is_technical(name, "segments") else ""
+    """A user's name for a segment, if it is anatomical or clinical. Any number may be an ID."""
+    name = _NUMBER.sub(" ", name or "").strip()
+    return name if is_technical(name, "segments") else ""
 
 
 def _technical(text: str, key: Key) -> str:

@@ -10,9 +10,9 @@ from pydicom.datadict import keyword_dict
 WITHHELD = "(withheld)"
 _QUOTED = re.compile(r'"[^"]*"')
 _FIGURE = re.compile(
-    r"-?(\d{1,4}|\d{1,3}(,\d{3})+)(\.\d{1,6})?%?|\d\d:\d\d(:\d\d)?|[\dA-F]{4},[\dA-F]{4}|[=/+-]?"
+    r"-?(0|[1-9]\d{0,3}|\d{1,3}(,\d{3})+)(\.\d{1,6})?%?|\d\d:\d\d(:\d\d)?|[\dA-F]{4},[\dA-F]{4}|[=/+-]?"
 )
-"""A measure, a time of day, a tag or an operator; never a date, or a number as long as an ID."""
+"""A measure, a time of day, a tag or an operator; never a date, or a number as IDs have them."""
 _LIKE_AN_ID_OR_DATE = re.compile(r"\d{5}|(19|20)\d\d|\d\W+\d+\W+\d")
 _LETTERS = re.compile(r"[^\W\d_]+")
 
