@@ -6,6 +6,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from pydicom import dcmread
 from scipy import ndimage
 
 import photopeak
@@ -14,9 +15,9 @@ from photopeak.models import open_models
 from photopeak.pipeline import Request, analyse_study, read_study
 from photopeak.reporting import report_lines
 from photopeak.simulation.demo import PLANTED
-from photopeak.simulation.dicom_export import write_dicom
+from photopeak.simulation.dicom_export import Visit, pet_images, write_dicom
 from tests.cohorts.phantoms import FIRST, images_with, mask_of, write_folder
-from tests.support import run, study_of
+from tests.support import run, save, study_of
 
 
 def ball(volume, centre_mm, radius_mm):
@@ -63,6 +64,43 @@ def test_measure_writes_the_outputs_of_analyze_and_volumes_that_give_them_again(
     assert (again.is_searched, again.identity, same.percist_measurable) == (False, None, None)
     assert again.references.liver.suv_mean == pytest.approx(liver["suv_mean"], rel=0.01)
     assert "FDG-avid" not in report_lines(again)[0]
+
+
+def test_volumes_that_are_fed_back_keep_their_filter_and_are_not_smoothed_twice(tmp_path):
+    write_folder(tmp_path / "study", suv=images_with(FIRST)[0], mask=mask_of(FIRST))
+
+    def measured(folder, smooth_mm, *out):
+        mask = tmp_path / "study/mask.nii.gz"
+        result = photopeak.measure(tmp_path / folder, mask, *out, smooth_mm=smooth_mm, volumes=True)
+        return result.settings.smooth_mm, result.totals.tlg_g
+
+    first = measured("study", 12.5, tmp_path / "out")
+    assert measured("out", 0) == measured("out", 12.5) == first
+    assert measured("out", 20) == pytest.approx(measured("study", 20), rel=0.005)
+    with pytest.raises(photopeak.RefusalError, match=r"12\.5 mm already"):
+        measured("out", 7)
+
+
+def test_volumes_of_another_tracer_are_not_taken_for_fdg(coarse, tmp_path):
+    key, options = tmp_path / "key", photopeak.ReadOptions(tracer="PSMA-1007")
+    photopeak.make_key(key)
+    given = {"options": options, "volumes": True, "smooth_mm": 6, "pseudonymise": key}
+    photopeak.measure(coarse / "study", coarse / "mask.nii.gz", tmp_path / "out", **given)
+    assert "not FDG" in run("analyze", tmp_path / "out", "--out", tmp_path / "again").err
+    as_fdg = read_study(
+        Request(source=tmp_path / "out", options=photopeak.ReadOptions(tracer="FDG"))
+    )
+    assert (as_fdg.is_fdg, as_fdg.smooth_mm) == (True, 6)
+
+
+def test_what_was_not_searched_is_never_said_to_be_clear(tmp_path):
+    save(tmp_path / "pet", pet_images(images_with(FIRST)[0], Visit()))
+    write_nifti(mask_of(FIRST), tmp_path / "mask.nii")
+    result = photopeak.measure(
+        tmp_path / "pet", tmp_path / "mask.nii", tmp_path / "out", dicom=True
+    )
+    meanings = {one.value for one in dcmread(tmp_path / "out/sr.dcm").iterall() if one.VR == "LO"}
+    assert (meanings & {"Absent", "Undetermined"}, result.totals.by_site) == ({"Undetermined"}, {})
 
 
 @pytest.mark.parametrize("names", [("SUV", "CTres", "PET"), ("fdg_1_0001", "fdg_1_0000", "SEG")])

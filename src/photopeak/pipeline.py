@@ -148,8 +148,19 @@ def _read(request: Request) -> PetStudy:
 
 
 def _smoothed(study: _AnyStudy, settings: LesionSettings) -> _AnyStudy:
-    fwhm_mm = settings.smooth_mm
-    return replace(study, pet=smoothed(study.pet, fwhm_mm)) if fwhm_mm else study
+    """A PET that was written smoothed gets only the rest. Gaussians' widths add in squares."""
+    wanted_mm, done_mm = settings.smooth_mm, study.smooth_mm
+    if round(wanted_mm, 6) in (0, done_mm):
+        return study
+    if wanted_mm < done_mm:
+        raise RefusalError(
+            f"The PET was smoothed by {done_mm:g} mm already, which is more than {wanted_mm:g} mm.",
+            "Give the original study, or leave {field} out.",
+            "conflict",
+            "smooth_mm",
+        )
+    pet = smoothed(study.pet, (wanted_mm**2 - done_mm**2) ** 0.5)
+    return replace(study, pet=pet, smooth_mm=wanted_mm)
 
 
 def check_scan(source: Source, options: ReadOptions, models: Models) -> tuple[StudyInfo, Identity]:

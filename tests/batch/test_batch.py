@@ -212,11 +212,8 @@ def test_nifti_studies_with_masks_of_any_format_and_no_ct(tmp_path):
     rows = studies(archive / "out")
     for row in (rows["P1"], rows["psma_2"]):  # 60 voxels of 0.08 mL, at SUV 8.
         assert (row["total_volume_ml"], row["total_tlg_g"]) == ("4.8", "38.4")
-        assert (row["total_tlg_g_lung"], row["review_foci"], row["whole_body_tlg_g"]) == (
-            "",
-            "",
-            "",
-        )
+        unknown = ("total_tlg_g_lung", "review_foci", "dismissed", "whole_body_tlg_g")
+        assert {row[name] for name in unknown} == {""}
         assert (archive / "out" / row["outputs"] / "suv.nii.gz").exists()
     assert (rows["psma_2"]["tracer"], "no CT" in rows["no mask"]["reason"]) == ("PSMA", True)
     (archive / "psma_2_mask.raw").write_bytes(np.roll(drawn, 1, 0).tobytes())

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from photopeak import RefusalError
@@ -5,6 +7,7 @@ from photopeak.batch.finding import studies_in
 from photopeak.batch.given import StudyNames, read_overrides
 from photopeak.batch.masks import find_masks
 from photopeak.files import Destination
+from photopeak.imaging import NiftiPair, source_at
 from tests.batch.conftest import HERE
 from tests.support import phantom_images, save
 
@@ -40,6 +43,9 @@ def found(root, out=None):
 )
 def test_nifti_studies_in_the_usual_layouts(tmp_path, case, pair, others):
     assert found(archive_of(tmp_path, f"{pair} {others}")) == {case: pair}
+    pet, *ct = (tmp_path / name for name in pair.split())
+    if ct and ct[0].parent == pet.parent:  # `analyze` takes the same two from their folder.
+        assert source_at(pet.parent) == NiftiPair(pet, *ct)
 
 
 def test_volumes_made_from_a_study_are_no_second_study(tmp_path):
@@ -50,6 +56,10 @@ def test_volumes_made_from_a_study_are_no_second_study(tmp_path):
             archive_of(stage, "suv.nii result.json")
     assert list(found(tmp_path, tmp_path / "out")) == ["b"]
     assert list(found(tmp_path / "old", tmp_path / "out")) == ["x"]
+    whose = {"patient_id": "P1", "study_uid": "1.2", "date": "2026-03-14"}
+    (tmp_path / "old/x/result.json").write_text(json.dumps({"study": whose}))
+    (again,) = studies_in(tmp_path / "old", HERE)
+    assert {name: getattr(again.info, name) for name in whose} == whose
 
 
 def test_a_name_may_be_as_a_spreadsheet_left_it_unless_another_study_has_that_name(tmp_path):
@@ -77,13 +87,14 @@ def test_a_nifti_study_has_a_patient_and_a_date_only_where_its_path_or_the_table
 
 def test_a_mask_is_found_by_its_name_or_folder_and_never_guessed(tmp_path):
     studies = studies_in(
-        archive_of(tmp_path / "a", "1/suv.nii 2/suv.nii x/3/suv.nii 4_suv.nii"), HERE
+        archive_of(tmp_path / "a", "1/suv.nii 2/suv.nii x/3/suv.nii 4_suv.nii P5/suv.nii"), HERE
     )
     masks = {"1": "1.seg.nrrd", "2": "b/2/lesions.nii.gz", "x/3": "x/3/my.mha", "4": "mask_4.nii"}
+    masks["P5"] = "P5_PET.nii.gz"  # It was drawn on the PET, and is no scan.
     folder = archive_of(
         tmp_path / "m", " ".join(masks.values()) + " b/2/organs.nii.gz b/2/ct.nii.gz"
     )
-    arguments = (folder, studies, StudyNames(studies), tmp_path / "out")
+    arguments = (folder, studies, StudyNames(studies), tmp_path / "a", tmp_path / "out")
     assert find_masks(*arguments) == {one.name: folder / masks[one.place] for one in studies}
     archive_of(folder, "2/1.nii")
     with pytest.raises(RefusalError, match="fits 2"):

@@ -1,13 +1,19 @@
 import shutil
 from datetime import datetime
+from types import SimpleNamespace
 
 import pytest
 
 import photopeak
 from photopeak import pipeline
+from photopeak.batch.finding import studies_in
+from photopeak.batch.jobs import Entry
+from photopeak.batch.pairs import pairs_of
+from photopeak.batch.studies import StudyJob
 from photopeak.imaging import write_nifti
 from photopeak.simulation.dicom_export import Visit, ct_images, pet_images
-from tests.batch.conftest import table
+from tests.batch.conftest import HERE, table
+from tests.cohorts.phantoms import write_folder
 from tests.support import edited, phantom, save
 
 
@@ -54,6 +60,17 @@ def test_a_new_study_is_compared_with_the_last_and_nothing_is_analysed_twice(
     shutil.copy(prior / "organs.nii.gz", prior / "lesions.nii.gz")
     photopeak.analyze_archive(archive, out)
     assert table(out / "comparisons.csv") == [row]
+
+
+def test_pairs_keep_the_order_of_the_studies_table(tmp_path):
+    """Under a key it is that of the shifted dates, and the true order is not to be told."""
+    for case in ("A/2020-01-01", "A/2020-02-01", "B/2024-01-01", "B/2024-02-01"):
+        write_folder(tmp_path / case, suv=phantom()[0])
+    jobs = [
+        StudyJob(SimpleNamespace(out=tmp_path, key=None), one) for one in studies_in(tmp_path, HERE)
+    ]
+    pairs = pairs_of(dict.fromkeys(jobs[::-1], Entry(files=("result.json",))))
+    assert [(one.prior, one.current) for one in pairs] == [tuple(jobs[2:]), tuple(jobs[:2])]
 
 
 def test_studies_of_unknown_order_get_no_response(tmp_path, in_process):

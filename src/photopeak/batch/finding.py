@@ -1,17 +1,16 @@
 """The studies of an archive, in DICOM or NIfTI."""
 
 import re
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 from unicodedata import normalize
 
 from photopeak.batch.pools import Pool
 from photopeak.errors import RefusalError, shown_name
-from photopeak.files import is_output
+from photopeak.files import is_output, stored_value
 from photopeak.imaging import (
     ArchivedStudy,
     Listed,
@@ -21,25 +20,14 @@ from photopeak.imaging import (
     fingerprint_of,
     is_nifti,
     iso_date,
-    nifti_files,
-    nifti_stem,
+    nifti_cases,
+    pet_and_ct,
 )
 from photopeak.pseudonyms import Key, pseudonymised_info
 from photopeak.workers import WorkerDiedError
 
 _Answer = TypeVar("_Answer")
-_PETS, _CTS = ("suv", "pet", "pt", "0001"), ("ct", "ctres", "0000")
-"""In order of preference. The numbers are autoPET's channels in nnU-Net's layout."""
-_WORD = "suv|pe?t|ct|ctres"
-_ROLE_IN = (
-    re.compile(rf"(?i)(?P<a>.*/|)(?P<role>{_WORD})(?:/|[-_. ]+)(?P<b>\d+)"),
-    re.compile(rf"(?i)(?P<a>.*?)(?:^|/|[-_. ]+)(?P<role>{_WORD}|000[01])(?P<b>)"),
-    re.compile(rf"(?i)(?P<a>.*/|)(?P<role>{_WORD})(?:/|[-_. ]+)(?P<b>[^/]+)"),
-)
-"""As suv_0001, whose number is no channel; as CASE/suv or CASE_suv; as suv_CASE or suv/CASE."""
-MASK_WORD = r"(seg|segmentation|mask|label|lesion|organ|gtv)s?(tr|ts)?"
-_MASK_CASE = re.compile(rf"(?i)(.*[^a-z])?{MASK_WORD}|(.*/)?{MASK_WORD}/[^/]*")
-"""As in CASE_mask_pet, or labelsTr/CASE_0001."""
+_RESULT = "result.json"
 _VISITS = (
     re.compile(r"(?:.*/)?(?P<who>[^/]+)[/_](?P<y>\d{4})-(?P<m>\d\d)-(?P<d>\d\d)(?!\d)[^/]*"),
     re.compile(r"(?:.*/)?(?P<who>[^/]+)[/_](?P<m>\d\d)-(?P<d>\d\d)-(?P<y>\d{4})-\w+-[^/]*"),
@@ -83,7 +71,7 @@ def studies_in(archive: Path, pool: Pool, out: Path | None = None) -> list[Found
     archive = archive.absolute()
     scans = find_studies(archive, shared_out)
     root = archive if archive.is_dir() else archive.parent
-    studies = [*map(_of_dicom, scans), *_nifti_studies(root, nifti_files(volumes), scans, out)]
+    studies = [*map(_of_dicom, scans), *_nifti_studies(root, volumes, scans, out)]
     if not studies:
         raise RefusalError(
             f"There is no PET or CT under {archive}.",
@@ -92,15 +80,6 @@ def studies_in(archive: Path, pool: Pool, out: Path | None = None) -> list[Found
             "archive",
         )
     return studies
-
-
-def case_and_role(path: Path) -> tuple[str, str] | None:
-    """The study that a NIfTI file's path from the archive names, and the word for its image."""
-    if not (named := _first_match(_ROLE_IN, (path.parent / nifti_stem(path)).as_posix())):
-        return None
-    case = named["a"] + named["b"] or "."
-    is_mask = Path(case) != path.parent and _MASK_CASE.fullmatch(case)
-    return None if is_mask else (case, named["role"].lower())
 
 
 def _of_dicom(study: ArchivedStudy) -> FoundStudy:
@@ -117,11 +96,7 @@ def _of_dicom(study: ArchivedStudy) -> FoundStudy:
 def _nifti_studies(
     root: Path, paths: Sequence[Path], scans: Sequence[ArchivedStudy], out: Path | None
 ) -> list[FoundStudy]:
-    cases: dict[str, dict[str, Path]] = defaultdict(dict)
-    for path in paths:
-        if named := case_and_role(path.relative_to(root)):
-            cases[named[0]][named[1]] = path
-
+    cases = nifti_cases(root, paths)
     # Volumes that were made from a study, and lie with it, are no second study.
     places = {Path(one.files.place) for one in scans if one.uid}
     with_dicom = {above for place in places for above in (place, *place.parents)}
@@ -132,19 +107,19 @@ def _nifti_studies(
         is_spare = home != Path(case) and home.as_posix() in cases
         if is_spare or home in places or Path(case) in with_dicom:
             continue
-        if not all(map(is_output, files.values())) or not (folder / "result.json").exists():
+        if not all(map(is_output, files.values())) or not (folder / _RESULT).exists():
             studies.append(_of_nifti(root, case, files))
         elif not (out and folder.resolve().is_relative_to(out.resolve())):
-            outputs.append(_of_nifti(root, case, files))
+            outputs.append(_as_recorded(_of_nifti(root, case, files), folder / _RESULT))
     return studies if studies or scans else outputs
 
 
 def _of_nifti(root: Path, case: str, files: dict[str, Path]) -> FoundStudy:
-    pet, ct = (next((files[one] for one in roles if one in files), None) for roles in (_PETS, _CTS))
+    pet, ct = pet_and_ct(files)
     whose = normalize("NFC", shown_name(root.name if case == "." else case))
     readable = re.sub(r"[^0-9A-Za-z]+", "-", whose)[:40].strip("-")
     name = f"{readable or 'study'}-{fingerprint_of(whose)[:8]}"
-    visit = _first_match(_VISITS, whose)
+    visit = next(filter(None, (pattern.fullmatch(whose) for pattern in _VISITS)), None)
     info = StudyInfo(
         fingerprint=name,
         study_uid=name,
@@ -157,8 +132,13 @@ def _of_nifti(root: Path, case: str, files: dict[str, Path]) -> FoundStudy:
     return FoundStudy(name, info, pair, case, fingerprint_of(*map(_version, (pet, ct))))
 
 
-def _first_match(patterns: Iterable[re.Pattern[str]], text: str) -> re.Match[str] | None:
-    return next(filter(None, (pattern.fullmatch(text) for pattern in patterns)), None)
+def _as_recorded(study: FoundStudy, result: Path) -> FoundStudy:
+    """Volumes that Photopeak wrote are still their patient's, so old tables and new ones join."""
+    names = ("patient_id", "study_uid", "date", "time")
+    known: dict[str, Any] = {
+        name: str(value) for name in names if (value := stored_value(result, "study", name))
+    }
+    return replace(study, info=replace(study.info, **known))
 
 
 def _version(path: Path | None) -> str:

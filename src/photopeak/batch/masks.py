@@ -4,24 +4,35 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from photopeak.batch.finding import MASK_WORD, FoundStudy, case_and_role
+from photopeak.batch.finding import FoundStudy
 from photopeak.batch.given import StudyNames
 from photopeak.errors import RefusalError
 from photopeak.files import digest_of
-from photopeak.imaging import Listed, find_annotations, is_label_map, mask_stem, walk
+from photopeak.imaging import (
+    CT_STEMS,
+    MASK_WORD,
+    PET_STEMS,
+    Listed,
+    case_and_role,
+    find_annotations,
+    is_label_map,
+    mask_stem,
+    walk,
+)
 
-_OTHER_OUTPUT = re.compile(r"(organs|review_foci)(-(edited|kept)-[-0-9a-f]+)?\.nii\.gz")
+_OTHER_OUTPUT = re.compile(r"(organs|review_foci|suv|ct)(-(edited|kept)-[-0-9a-f]+)?\.nii\.gz")
 _OUR_DICOM = ("seg.dcm", "rtstruct.dcm")
 _HEADERS = (".hdr", ".nhdr", ".mhd")
 """Their voxels are in a second file."""
+_AFFIX = "|".join((MASK_WORD, *PET_STEMS, *CT_STEMS))
 
 
 def find_masks(
-    folder: Path, studies: Sequence[FoundStudy], names: StudyNames, outputs: Path
+    folder: Path, studies: Sequence[FoundStudy], names: StudyNames, archive: Path, outputs: Path
 ) -> dict[str, Path]:
     """The masks at any depth, by their study's name. One that fits no single study is refused."""
     masks: dict[str, Path] = {}
-    for path, fitting in _candidates(folder, studies, names) if folder.is_dir() else ():
+    for path, fitting in _candidates(folder, studies, names, archive) if folder.is_dir() else ():
         if path.resolve().is_relative_to(outputs.resolve()):
             if folder.resolve() in outputs.resolve().parents[1:]:
                 continue  # The output folder merely lies in the folder of masks.
@@ -60,7 +71,7 @@ def mask_digests(path: Path) -> list[str]:
 
 
 def _candidates(
-    folder: Path, studies: Sequence[FoundStudy], names: StudyNames
+    folder: Path, studies: Sequence[FoundStudy], names: StudyNames, archive: Path
 ) -> Iterator[tuple[Path, list[FoundStudy]]]:
     """Each with the studies that it fits. The folder may be the archive, or a copy of outputs."""
     scans = {path for study in studies for path in _files_of(study)}
@@ -70,8 +81,7 @@ def _candidates(
         if any(part.startswith(".") for part in within.parts) or _OTHER_OUTPUT.fullmatch(path.name):
             continue
         if is_label_map(path):
-            is_scan = case_and_role(within) and not _named(within, names)
-            if not (is_scan or ".img" in path.suffixes[-2:]):
+            if not (_is_scan(path, within, names, archive) or ".img" in path.suffixes[-2:]):
                 yield path, _by_path(within, folder, names)
         elif not (path.name in _OUR_DICOM and path.with_name("lesions.nii.gz").exists()):
             found = find_annotations(path, ()) if path.is_file() else []
@@ -82,6 +92,15 @@ def _candidates(
                 yield path, fitting or names[one.patient_id]
 
 
+def _is_scan(path: Path, within: Path, names: StudyNames, archive: Path) -> bool:
+    """Outside the archive, STUDY_pet.nii.gz is a mask that was drawn on that study's PET."""
+    stem = mask_stem(within)
+    if names[stem] or names[(within.parent / stem).as_posix()]:
+        return False
+    is_in_archive = path.parent.resolve().is_relative_to(archive.resolve())
+    return stem.lower() in (*PET_STEMS, *CT_STEMS) or bool(is_in_archive and case_and_role(within))
+
+
 def _files_of(study: FoundStudy) -> list[Path]:
     """Without its zips, which may hold a mask too."""
     if isinstance(source := study.source, Listed):
@@ -90,9 +109,9 @@ def _files_of(study: FoundStudy) -> list[Path]:
 
 
 def _named(within: Path, names: StudyNames) -> list[FoundStudy]:
-    """As STUDY.nii.gz, or STUDY_mask.nii.gz."""
+    """As STUDY.nii.gz, STUDY_mask.nii.gz or mask_STUDY_pet.nii.gz."""
     stem = mask_stem(within)
-    bare = re.sub(rf"(?i)[-_. ]+{MASK_WORD}$|^{MASK_WORD}[-_. ]+", "", stem)
+    bare = re.sub(rf"(?i)([-_. ]+({_AFFIX}))+$|^(({_AFFIX})[-_. ]+)+", "", stem)
     return names[(within.parent / stem).as_posix()] or names[stem] or names[bare]
 
 

@@ -54,10 +54,12 @@ class PairJob(Job):
 def pairs_of(entries: Mapping[StudyJob, Entry]) -> Iterator[PairJob]:
     """Each patient's analysed studies, two by two in order of time."""
     patients = defaultdict(list)
-    for job in sorted(entries, key=lambda job: (_day(job), job.study.info.time, job.folder)):
+    # Patients stay in the entries' order: under a key, that of their true dates would tell of them.
+    for job in entries:
         if job.study.info.patient_id:
             patients[job.study.info.patient_id].append(job)
     for jobs in patients.values():
+        jobs.sort(key=lambda job: (_day(job), job.study.info.time, job.folder))
         analysed = [(place, job) for place, job in enumerate(jobs) if entries[job].files]
         for (first, prior), (second, current) in pairwise(analysed):
             yield PairJob(current.plan, prior, current, second - first - 1)

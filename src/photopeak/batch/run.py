@@ -133,7 +133,7 @@ def _jobs(
     mask_of = {}
     if masks:
         names = StudyNames([one.study for one in given.values()], plan.key)
-        mask_of = find_masks(Path(masks).absolute(), found, names, plan.out / STUDIES)
+        mask_of = find_masks(Path(masks).absolute(), found, names, plan.archive, plan.out / STUDIES)
     jobs = [
         StudyJob(plan, one.study, one.options, mask_of.get(name), labels * (name in mask_of))
         for name, one in given.items()

@@ -32,7 +32,7 @@ Cells = dict[str, object]
 _WHOSE = ("study_uid", "patient_id", "date")
 _MEASURES = ("volume_ml", "tlg_g")
 _ATTRIBUTES = ("sex", "age", "weight")
-_BY_SITE = ("lesions", "total_volume_ml", "total_tlg_g", "review_foci")
+_BY_SITE = ("lesions", "total_volume_ml", "total_tlg_g")
 _PLACES = {"": None} | {f"_{site}": site for site in Site}
 _VOXEL = ("voxel_x_mm", "voxel_y_mm", "voxel_z_mm")
 STUDY_COLUMNS = (
@@ -49,7 +49,7 @@ STUDY_COLUMNS = (
     *("suv_max", "suv_peak", "sul_peak", "dmax_mm"),
     *("tracer", "dose_mbq", *_VOXEL, "filter", "smooth_mm"),
     *("blood_pool_suv_mean", "liver_suv_sd", "liver_noise_percent", "mask_left_out"),
-    *(f"{name}_{site}" for site in Site for name in _BY_SITE),
+    *(f"{name}_{site}" for site in Site for name in (*_BY_SITE, "review_foci")),
     *("whole_body_suv_max", "whole_body_dmax_mm"),
     *(f"whole_body_{measure}{place}" for place in _PLACES for measure in _MEASURES),
 )
@@ -195,15 +195,19 @@ def _whole_body_cells(result: Result) -> Cells:
 
 def _finding_cells(result: Result) -> Cells:
     totals = result.totals
-    sites = totals.by_site if all(one.site for one in result.listed) else {}
-    foci = Counter(one.site for one in result.review_foci)
+    sites, foci = totals.by_site, Counter(one.site for one in result.review_foci)
     burdens = {"": totals} | {f"_{method}": one for method, one in totals.by_method.items()}
-    return {
+    searched: Cells = {
+        "review_foci": len(result.review_foci),
+        "review_tlg_g": totals.review_tlg_g,
+        "review_suv_max": max((one.suv_max for one in result.review_foci), default=None),
+        "dismissed": len(result.dismissed),
+        **{f"review_foci_{site}": foci[site] for site in sites},
+    }
+    return (searched if result.is_searched else {}) | {
         "triage": result.triage,
         "lesions": len(result.lesions),
-        "review_foci": len(result.review_foci) if result.is_searched else None,
         "delineation": result.settings.delineation_name,
-        "review_tlg_g": totals.review_tlg_g if result.is_searched else None,
         "cautions": " ".join(result.cautions),
         "repairs": " ".join(result.repairs),
         "notes": " ".join(result.notes),
@@ -212,8 +216,6 @@ def _finding_cells(result: Result) -> Cells:
         "priority": result.priority,
         "scan_range": result.scan_range and result.scan_range.text,
         "totals_incomplete": totals.is_incomplete,
-        "review_suv_max": max((one.suv_max for one in result.review_foci), default=None),
-        "dismissed": len(result.dismissed),
         **{
             name: max(filter(None, (getattr(one, name) for one in result.lesions)), default=None)
             for name in ("suv_max", "suv_peak", "sul_peak")
@@ -223,8 +225,6 @@ def _finding_cells(result: Result) -> Cells:
         **{
             f"{name}_{site}": value
             for site, one in sites.items()
-            for name, value in zip(
-                _BY_SITE, (one.count, one.volume_ml, one.tlg_g, foci[site]), strict=True
-            )
+            for name, value in zip(_BY_SITE, (one.count, one.volume_ml, one.tlg_g), strict=True)
         },
     }

@@ -55,6 +55,7 @@ def measured_result(
     """The result without what a search adds to it, and a map of its ids on the PET's own grid."""
     pet, cautions = Uptake.upright(study.pet), []
     listed = sorted(outlines, key=lambda one: (bool(one.doubt), -one.avid.of(pet.suv).sum()))
+    settings = replace(settings, smooth_mm=study.smooth_mm)
     if mask:
         settings = replace(settings, delineation=Delineation.NETWORK, is_edited=True)
         cautions = [*mask.cautions, *uptake_cautions(listed, pet)]

@@ -41,6 +41,7 @@ class Totals(Total):
 
     by_method: dict[Delineation, Total]
     by_site: dict[Site, Total]
+    """Empty where there is no CT to tell sites by."""
     dmax_mm: float | None
     """The greatest distance between the centres of two lesions. Null with fewer."""
     review_tlg_g: float
@@ -124,12 +125,12 @@ class Result(Record):
     @computed_field  # type: ignore[prop-decorator]
     @property
     def totals(self) -> Totals:
-        lesions = self.lesions
+        lesions, sites = self.lesions, tuple(Site) if self.scan_range or self.is_searched else ()
         return Totals(
             **dict(Total.of([one.counted() for one in lesions])),
             by_method={m: Total.of([one.counted(m) for one in lesions]) for m in Delineation},
             by_site={
-                s: Total.of([one.counted() for one in lesions if one.site == s]) for s in Site
+                s: Total.of([one.counted() for one in lesions if one.site == s]) for s in sites
             },
             dmax_mm=_greatest_distance_mm(lesions),
             review_tlg_g=sum(focus.tlg_g for focus in self.review_foci),

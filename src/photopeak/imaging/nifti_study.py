@@ -1,14 +1,15 @@
 """NIfTI files as a study."""
 
 import hashlib
-from dataclasses import dataclass, replace
+import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from photopeak.errors import RefusalError, shown_name
 from photopeak.imaging.geometry import AIR_HU, LOWEST_HU, Volume
-from photopeak.imaging.nifti import nifti_files, nifti_stem, read_nifti
+from photopeak.imaging.nifti import description_of, read_nifti, write_nifti
 from photopeak.imaging.options import ReadOptions
 from photopeak.imaging.plausibility import check_activity, check_is_hu, check_is_suv
 from photopeak.imaging.study import (
@@ -23,32 +24,20 @@ from photopeak.imaging.suv.conversion import impossible_size, lean_share
 from photopeak.imaging.suv.inputs import SUPPLIED
 from photopeak.imaging.suv.tracer import names_fdg
 
-_STEMS = (("suv", "pet"), ("ct", "ctres"))
-"""In order of preference: autoPET's PET.nii.gz is in Bq/mL, and its CTres is the coarser CT."""
 _OF_THE_PATIENT = ("weight_kg", "height_cm", "sex", "age_years", "tracer")
 _CHECK_THE_PAIR = "Check that the PET and the CT are not swapped."
 _GIVE_HU = "Give a CT in Hounsfield units, with no window applied."
 _HIGHEST_12_BIT_HU = 3071
 _BODY_HU = (-500, 600)
 """What counts as the body, and the most that its upper quartile, which is soft tissue, can be."""
+_OWN_SUV = re.compile(r"Photopeak SUVbw fdg=([01]) smooth_mm=(\d\d?(?:\.\d+)?)")
+"""The header's `descrip`, which keeps what the voxels cannot tell."""
 
 
-@dataclass(frozen=True)
-class NiftiPair:
-    pet: Path
-    ct: Path | None
-
-
-def nifti_pair_in(folder: Path) -> NiftiPair | None:
-    """A folder's own PET and any CT, by the names that Photopeak and autoPET give them."""
-    if not folder.is_dir():
-        return None
-    files = {nifti_stem(path).lower(): path for path in nifti_files(folder.iterdir())}
-    pet, ct = (next((files[stem] for stem in stems if stem in files), None) for stems in _STEMS)
-    cases = [stem.removesuffix("_0001") for stem in files if stem.endswith("_0001")]
-    if pet is None and len(cases) == 1:
-        pet, ct = files[f"{cases[0]}_0001"], files.get(f"{cases[0]}_0000")
-    return NiftiPair(pet, ct) if pet else None
+def write_nifti_pet(study: PetStudy, path: Path) -> None:
+    write_nifti(
+        study.pet, path, f"Photopeak SUVbw fdg={study.is_fdg:d} smooth_mm={study.smooth_mm:f}"
+    )
 
 
 def read_nifti_study(pet_path: Path, ct_path: Path, options: ReadOptions = ReadOptions()) -> Study:
@@ -66,11 +55,15 @@ def read_nifti_pet(path: Path, options: ReadOptions = ReadOptions()) -> PetStudy
             "A NIfTI PET is in SUV already.", "Leave {field} out.", "not_applicable", others[0]
         )
     pet, repairs = _read_finite(path, 0.0)
-    if is_fdg := not options.tracer or names_fdg(options.tracer):
+    own = _OWN_SUV.fullmatch(description_of(path))
+    was_fdg, smooth_mm = (own[1] == "1", float(own[2])) if own else (True, 0.0)
+    if is_fdg := names_fdg(options.tracer) if options.tracer else was_fdg:
         check_is_suv(pet, str(path), f"{_CHECK_THE_PAIR} `photopeak suv` converts DICOM to SUV.")
     else:
         check_activity(pet, None, None)
-    suv, notes = _derivation(options)
+    suv, notes = _derivation(options, is_fdg)
+    if smooth_mm:
+        notes += (f"The NIfTI PET was smoothed by {smooth_mm:g} mm already. That is not repeated.",)
     return PetStudy(
         pet=pet.with_array(pet.array.astype(np.float32, copy=False)),
         ct=None,
@@ -84,15 +77,16 @@ def read_nifti_pet(path: Path, options: ReadOptions = ReadOptions()) -> PetStudy
         ),
         suv=suv,
         is_fdg=is_fdg,
+        smooth_mm=smooth_mm,
         repairs=tuple(repairs),
         notes=notes,
     )
 
 
-def _derivation(options: ReadOptions) -> tuple[SuvDerivation, tuple[str, ...]]:
+def _derivation(options: ReadOptions, is_fdg: bool) -> tuple[SuvDerivation, tuple[str, ...]]:
     """With SUL where the record allows it, and otherwise with any note on why not."""
     rule = "The NIfTI file's values were taken to be body-weight SUV"
-    suv = SuvDerivation(rule=rule if options.tracer else f"{rule} of FDG")
+    suv = SuvDerivation(rule=f"{rule} of FDG" if is_fdg and not options.tracer else rule)
     weight_kg, height_cm, sex = options.weight_kg, options.height_cm, (options.sex or "").upper()
     if not (weight_kg and height_cm and sex):
         return suv, ("SUL is not given: it takes weight, height and sex.",) if height_cm else ()

@@ -7,7 +7,8 @@ from photopeak.errors import RefusalError
 from photopeak.imaging.dicom.files import Source
 from photopeak.imaging.dicom.reading import read_dicom_study, read_pet_study, series_under
 from photopeak.imaging.nifti import is_nifti
-from photopeak.imaging.nifti_study import NiftiPair, nifti_pair_in, read_nifti_pet, read_nifti_study
+from photopeak.imaging.nifti_names import NiftiPair, nifti_pair_in
+from photopeak.imaging.nifti_study import read_nifti_pet, read_nifti_study
 from photopeak.imaging.options import ReadOptions
 from photopeak.imaging.study import PetStudy, Study
 from photopeak.imaging.suv.tracer import OtherTracerError
@@ -43,8 +44,9 @@ def read_fdg_study(source: Source | NiftiPair, options: ReadOptions) -> Study:
     study = read_nifti_study(source.pet, source.ct, options)
     if not study.is_fdg:
         raise OtherTracerError(
-            "Lesion detection is for FDG only, though a mask can be measured with any tracer.",
-            "If it is FDG after all, leave {field} out.",
+            "The tracer is not FDG.",
+            "Lesion detection is for FDG only, though a mask can be measured with any tracer. "
+            "If it is FDG after all, give FDG as {field}.",
             "not_applicable",
             "tracer",
         )

@@ -113,6 +113,8 @@ class PetStudy:
     info: StudyInfo
     suv: SuvDerivation
     is_fdg: bool = True
+    smooth_mm: float = 0.0
+    """The FWHM of all that Photopeak has smoothed the PET by, in this run or an earlier one."""
     repairs: tuple[str, ...] = ()
     """Each header value that was mended or replaced, and each image left out or filled in."""
     notes: tuple[str, ...] = ()

@@ -16,7 +16,7 @@ _PARTS: dict[str, tuple[Site | None, ...]] = {
 
 
 @dataclass(frozen=True)
-class Part:
+class SiteGroup:
     """Findings go by where they lie. That says nothing of which is the primary, or of a stage."""
 
     heading: str
@@ -25,13 +25,13 @@ class Part:
     if_empty: str
 
 
-def parts_of(result: Result) -> list[Part]:
+def parts_of(result: Result) -> list[SiteGroup]:
     parts, listed = [], result.listed
     for heading, sites in _PARTS.items():
         own = [one for site in sites for one in listed if one.site == site]
         if own or (None not in sites and result.is_searched):
             own.sort(key=lambda one: one.status == "review")
-            parts.append(Part(heading, own, _if_empty(result, Site.LUNG in sites)))
+            parts.append(SiteGroup(heading, own, _if_empty(result, Site.LUNG in sites)))
     return parts
 
 

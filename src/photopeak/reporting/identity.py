@@ -8,24 +8,24 @@ ALERT = "Please check this patient's identity and record"
 
 
 @dataclass(frozen=True)
-class Row:
+class CheckRow:
     name: str
     recorded: str
     estimate: str
     check: Check
 
 
-def identity_rows(identity: Identity) -> list[Row]:
+def identity_rows(identity: Identity) -> list[CheckRow]:
     sex = identity.sex
     estimate = f"{sex.estimate}, probability {sex.probability}" if sex.estimate else "–"
     ratio = identity.suv_scale.ratio
     scale = "" if ratio is None else f"{ratio:.2g} times the usual"
     return [
-        Row("Sex", sex.recorded or "–", estimate, sex),
+        CheckRow("Sex", sex.recorded or "–", estimate, sex),
         _range_row("Age", identity.age, "years"),
         _range_row("Weight", identity.weight, "kg"),
-        Row("SUV scale", "", scale, identity.suv_scale),
-        Row("PET and CT headers", "", "", identity.headers),
+        CheckRow("SUV scale", "", scale, identity.suv_scale),
+        CheckRow("PET and CT headers", "", "", identity.headers),
     ]
 
 
@@ -39,8 +39,8 @@ def identity_text(identity: Identity) -> list[str]:
     return lines
 
 
-def _range_row(name: str, check: RangeCheck, unit: str) -> Row:
+def _range_row(name: str, check: RangeCheck, unit: str) -> CheckRow:
     recorded = "–" if check.recorded is None else f"{check.recorded:g} {unit}"
     if check.interval is None:
-        return Row(name, recorded, "–", check)
-    return Row(name, recorded, f"{check.estimate:.0f} {unit} ({check.interval_text})", check)
+        return CheckRow(name, recorded, "–", check)
+    return CheckRow(name, recorded, f"{check.estimate:.0f} {unit} ({check.interval_text})", check)

@@ -9,7 +9,7 @@ from pathlib import Path
 from photopeak.anatomy import organs_on
 from photopeak.files import Destination, stored_value
 from photopeak.findings import Analysis, Review, ReviewJson
-from photopeak.imaging import PetStudy, write_nifti
+from photopeak.imaging import PetStudy, write_nifti, write_nifti_pet
 from photopeak.records import Record
 from photopeak.reporting.edition import FIRST, Edition
 from photopeak.reporting.page import report_html
@@ -61,9 +61,10 @@ def write_outputs(
         write_nifti(analysis.labels_of(result.lesions), folder / "lesions.nii.gz")
         write_nifti(analysis.labels_of(result.review_foci), folder / "review_foci.nii.gz")
         write_nifti(organs_on(analysis.organs, study.pet.grid), folder / "organs.nii.gz")
-        for name, scan in zip(VOLUMES, (study.pet, study.ct), strict=True):
-            if volumes and scan:
-                write_nifti(scan, folder / name)
+        if volumes:
+            write_nifti_pet(study, folder / VOLUMES[0])
+        if volumes and study.ct:
+            write_nifti(study.ct, folder / VOLUMES[1])
 
     with ThreadPoolExecutor(1) as aside:
         images = aside.submit(write_images)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from photopeak.anatomy import Site
 from photopeak.findings import Alert, Finding, Result, Stamp, Total, location_of
-from photopeak.reporting.board import Part, most_important, parts_of
+from photopeak.reporting.board import SiteGroup, most_important, parts_of
 from photopeak.reporting.identity import ALERT
 
 NO_FINDINGS = "No FDG-avid lesion detected"
@@ -138,7 +138,7 @@ def report_lines(result: Result, in_full: bool = False) -> list[str]:
     return [*lines, *limits(result), *_technique(result), standing(result)]
 
 
-def _part_lines(part: Part, most: int) -> list[str]:
+def _part_lines(part: SiteGroup, most: int) -> list[str]:
     if not part.findings:
         return [f"{part.heading}: {part.if_empty}."]
     shown = most_important(part.findings, most)
