@@ -45,7 +45,7 @@ from photopeak.identity import (
     Evidence,
     Identity,
     Recorded,
-    Uptake,
+    ReferenceUptake,
     check_headers,
     evidence_in_scan,
     judge,
@@ -169,7 +169,7 @@ def check_scan(source: Source, options: ReadOptions, models: Models) -> tuple[St
     scan = read_body_scan(source, options)
     if scan.other_tracer:
         reason = f"{scan.other_tracer} The check is for FDG."
-        evidence, uptake = Evidence.blocked(reason), Uptake(obstacle=reason)
+        evidence, uptake = Evidence.blocked(reason), ReferenceUptake(obstacle=reason)
     else:
         chest, uptake = _chest_and_uptake(scan, models)
         evidence = evidence_in_scan(scan.pet, scan.ct, models, chest)
@@ -177,22 +177,23 @@ def check_scan(source: Source, options: ReadOptions, models: Models) -> tuple[St
     return scan.info, judge(evidence, Recorded.of(scan.info), headers, uptake)
 
 
-def _chest_and_uptake(scan: BodyScan, models: Models) -> tuple[Chest, Uptake]:
+def _chest_and_uptake(scan: BodyScan, models: Models) -> tuple[Chest, ReferenceUptake]:
     if scan.ct is None:
-        return Chest(), Uptake(obstacle="It takes a CT to find the liver and the blood pool.")
+        obstacle = "It takes a CT to find the liver and the blood pool."
+        return Chest(), ReferenceUptake(obstacle=obstacle)
     ct = working_ct(scan.ct)
     organs = segment_organs(ct, models.load("organs").network)
     chest = measure_chest(ct, organs, scan.ct.grid)
     if not (scan.suv and scan.suv.factor and is_lung(organs.array).any()):
-        return chest, Uptake()
+        return chest, ReferenceUptake()
     pet = scan.pet.with_array(scan.pet.array * scan.suv.factor).upright()
     return chest, _uptake(measure_references(pet, organs), scan.suv)
 
 
-def _uptake(references: References, suv: SuvDerivation) -> Uptake:
+def _uptake(references: References, suv: SuvDerivation) -> ReferenceUptake:
     regions = (references.liver, references.blood_pool)
     liver, blood = (one.suv_mean if one else None for one in regions)
-    return Uptake(liver, blood, suv.uptake_minutes)
+    return ReferenceUptake(liver, blood, suv.uptake_minutes)
 
 
 @one_blas_thread()

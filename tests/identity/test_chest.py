@@ -17,7 +17,7 @@ from photopeak.anatomy.segmentation import segment_organs
 from photopeak.identity.chest import evidence_in_chest
 from photopeak.identity.chest_measures import MEASURES, measure_chest
 from photopeak.identity.estimates import SexEstimate, WeightEstimate
-from photopeak.identity.suv_scale import Uptake, judge_scale
+from photopeak.identity.suv_scale import ReferenceUptake, judge_scale
 from photopeak.identity.verdicts import judge_weight
 from photopeak.imaging.geometry import AIR_HU, Grid, Volume
 from photopeak.imaging.nifti import save_volume
@@ -137,7 +137,7 @@ def test_the_scale_says_which_record_to_doubt(
     liver, blood, minutes, recorded_kg, verdict, suspects
 ):
     weight = judge_weight(recorded_kg, WeightEstimate.around(80, 1.35, "chest"))
-    check = judge_scale(Uptake(liver, blood, minutes), weight)
+    check = judge_scale(ReferenceUptake(liver, blood, minutes), weight)
     assert (check.verdict, " ".join(check.suspects)) == (verdict, suspects)
     assert all(suspect in check.reason for suspect in check.suspects)
 

@@ -32,7 +32,7 @@ from .landmarks import find_trunk as find_trunk
 from .records import Check as Check
 from .records import Identity as Identity
 from .records import RangeCheck as RangeCheck
-from .suv_scale import Uptake as Uptake
+from .suv_scale import ReferenceUptake as ReferenceUptake
 from .verdicts import Recorded as Recorded
 from .verdicts import obstacle as obstacle
 from .weight import INTERVAL_RATIO as INTERVAL_RATIO

@@ -13,7 +13,7 @@ from photopeak.identity.estimates import SexEstimate, WeightEstimate
 from photopeak.identity.inputs import ATTRIBUTES, framed, kilograms_of, voted
 from photopeak.identity.landmarks import Trunk, find_trunk
 from photopeak.identity.records import Check, Identity, RangeCheck, SexCheck, WeightCheck
-from photopeak.identity.suv_scale import Uptake, judge_scale
+from photopeak.identity.suv_scale import ReferenceUptake, judge_scale
 from photopeak.identity.verdicts import (
     Recorded,
     ends_at_groin,
@@ -29,7 +29,7 @@ from photopeak.models import Model, Models
 _CHILD = "The recorded age is a child's, and the check is for adults."
 _OMITTED = "The PET's identity networks are non-commercial, and this site omits them."
 _NO_HEADERS = Check(verdict="undetermined")
-_NO_CHEST, _NO_UPTAKE = ChestEvidence(), Uptake()
+_NO_CHEST, _NO_UPTAKE = ChestEvidence(), ReferenceUptake()
 _UNCALIBRATED = Calibration(sex=None, age=None, weight=None)
 
 
@@ -98,10 +98,10 @@ def judge(
     evidence: Evidence,
     recorded: Recorded,
     headers: Check = _NO_HEADERS,
-    uptake: Uptake = _NO_UPTAKE,
+    uptake: ReferenceUptake = _NO_UPTAKE,
 ) -> Identity:
     if recorded.is_child:
-        evidence, uptake = Evidence.blocked(_CHILD), Uptake(obstacle=_CHILD)
+        evidence, uptake = Evidence.blocked(_CHILD), ReferenceUptake(obstacle=_CHILD)
     obstacles, calibration, chest = evidence.obstacles, evidence.calibration, evidence.chest
     outputs = np.zeros(3) if evidence.outputs is None else voted(evidence.outputs)
 

@@ -21,7 +21,7 @@ _STANDARD_UPTAKE_MINUTES = 60
 
 
 @dataclass(frozen=True)
-class Uptake:
+class ReferenceUptake:
     """The mean SUVs of the reference regions, and the recorded time that they rest on."""
 
     liver_suv: float | None = None
@@ -30,7 +30,7 @@ class Uptake:
     obstacle: str = "It takes SUVs in both the liver and the blood pool."
 
 
-def judge_scale(uptake: Uptake, weight: WeightCheck) -> ScaleCheck:
+def judge_scale(uptake: ReferenceUptake, weight: WeightCheck) -> ScaleCheck:
     liver, blood = uptake.liver_suv or 0, uptake.blood_pool_suv or 0
     if min(liver, blood) <= 0:
         return ScaleCheck(verdict="undetermined", reason=uptake.obstacle)
