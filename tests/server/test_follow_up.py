@@ -189,6 +189,22 @@ def test_what_was_signed_stands_when_its_prior_is_amended_or_deleted(patient):
     assert site.call("DELETE", f"{patient.path}/signature")["follow_up"] is None
 
 
+def test_a_study_that_was_signed_before_its_prior_came_is_called_back(patient):
+    site = patient.site
+    with site.store.writing() as database:
+        database.execute("DELETE FROM alignments")
+    site.call("DELETE", f"{patient.path}/prior")
+    signed = site.sign_off(patient.now)["follow_up"]
+    assert (signed["response"], signed["lines"][0]) == (
+        None,
+        "Not compared with the study of 2025-03-14.",
+    )
+    site.work()
+    study = patient.study
+    assert (study["category"], study["result"]["follow_up"]) == ("review", signed)
+    assert study["notice"].startswith("It can now be compared with the study of 2025-03-14.")
+
+
 def test_a_prior_that_goes_by_age_calls_nobody_back(patient):
     patient.site.sign_off(patient.now)
     with patient.site.store.writing() as database:

@@ -185,6 +185,7 @@ class Day:
         """Just as a job's work is to be recorded."""
         with (
             patch("photopeak.server.jobs.queue.move_in", side_effect=SystemExit),
+            patch("photopeak.server.jobs.sequels.move_in", side_effect=SystemExit),
             suppress(SystemExit),
         ):
             self.site.work()

@@ -11,7 +11,7 @@ from photopeak.server.jobs import work
 from photopeak.server.jobs.worker import Analyser, run_in, when_there_may_be_room
 from photopeak.server.logs import log
 from photopeak.server.settings import DestinationSettings, Settings
-from photopeak.server.storage import alignments, audit, exports, following
+from photopeak.server.storage import alignments, audit, exports, following, priors
 from photopeak.server.storage.alignments import Alignment
 from photopeak.server.storage.link import Link
 from photopeak.server.storage.store import Database, Store, move_in, update
@@ -119,5 +119,5 @@ class Sequels:
         if not (prior and database.execute(query, (prior.id, prior.version)).fetchone()):
             return None
         version = Version.load(database, prior.id, prior.version)
-        is_same = following.as_prior(version).digest == prior.digest
+        is_same = priors.as_prior(version).digest == prior.digest
         return (self.store.version_folder(prior.id, prior.version), version) if is_same else None

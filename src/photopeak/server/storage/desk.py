@@ -10,7 +10,7 @@ import numpy as np
 from photopeak.anatomy import Site
 from photopeak.errors import RefusalError
 from photopeak.findings import Editor, Finding, Review, ReviewJson, Stamp, Threshold, Verdict
-from photopeak.server.storage import alignments, exports, following
+from photopeak.server.storage import alignments, exports, following, priors
 from photopeak.server.storage.changes import LOOK_AGAIN, Change, History
 from photopeak.server.storage.link import NO_PRIOR, Choices, Link
 from photopeak.server.storage.store import ConflictError, Database, Store
@@ -120,7 +120,7 @@ class Desk:
         """None is whichever is the latest."""
         study_id = self._version.study_id
         self._history.check_seen(self._seen, kinds=["comparison"])
-        earlier = following.earlier_studies(self._database, study_id)
+        earlier = priors.earlier_studies(self._database, study_id)
         names = {row["id"]: f"the study of {row['date']}" for row in earlier if row["version"]}
         names |= {None: "the latest earlier study", NO_PRIOR: "none"}
         if prior_id not in names:

@@ -1,13 +1,10 @@
 """Taking in images, from the DICOM node or from a zip."""
 
-import re
 import secrets
 import time
-import zipfile
-import zlib
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from errno import EDQUOT, ENOSPC
 from pathlib import Path
 
@@ -15,19 +12,7 @@ from pydicom import dcmread
 
 from photopeak.errors import RefusalError
 from photopeak.imaging import (
-    MAX_FILES,
-    MAX_UNPACKED_BYTES,
     File,
-    ReadOptions,
-    Selection,
-    Series,
-    StudyInfo,
-    files_under,
-    fingerprint_of,
-    group_studies,
-    iso_date,
-    read_frames,
-    series_under,
 )
 from photopeak.records import Record
 from photopeak.server.settings import Settings
@@ -38,18 +23,12 @@ from photopeak.server.storage.store import (
     Database,
     DiskFullError,
     Store,
-    flush,
     insert,
     move_in,
     update,
 )
 from photopeak.server.storage.versions import study_row
-from photopeak.server.storage.worklist import labels
-
-_CHUNK_BYTES = 2**22
-_DEEPEST_ZIP = 3
-_OTHER_ARCHIVES = (".7z", ".rar", ".tar", ".gz", ".tgz", ".bz2", ".xz", ".iso")
-_KINDS = {"PT": "PET", "CT": "CT"}
+from photopeak.server.transport.unpacking import Image, Unpacked, Unpacker
 
 
 class Uploaded(Record):
@@ -60,35 +39,6 @@ class Uploaded(Record):
     """Archives within the zip that are not zips, and so were not opened."""
     damaged: list[str]
     """Files that could not be read, and that no PET or CT in use lacks."""
-
-
-@dataclass(frozen=True)
-class _Image:
-    """Flushed to the disk, but not yet filed."""
-
-    path: Path
-    name: str
-    """No UID ever names a path. A repeated image has the same name, and replaces the earlier."""
-    shown_name: str
-    study_uid: str
-    modality: str
-    """PT or CT; empty for anything that the analysis does not read."""
-    frame_of_reference: str
-    labels: dict[str, str]
-    is_our_result: bool
-
-    @property
-    def place(self) -> Path:
-        return Path("images" if self.modality else "other", self.name)
-
-
-@dataclass
-class _Unpacked:
-    images: list[_Image] = field(default_factory=list)
-    left_out: list[str] = field(default_factory=list)
-    damaged: list[str] = field(default_factory=list)
-    files: int = 0
-    size_bytes: int = 0
 
 
 @dataclass(frozen=True)
@@ -106,7 +56,7 @@ class Intake:
         `asked` has the UIDs of the only studies that it may be of.
         """
         with refusing_full_disk(), self.store.workspace() as folder:
-            image = self._set_down(file, folder / "image")
+            image = Unpacker(self.check_room).set_down(file, folder / "image")
             if image is None:
                 raise file.damaged("it has no StudyInstanceUID or SOPInstanceUID")
             with self.store.reading() as database:
@@ -120,8 +70,8 @@ class Intake:
     def upload(self, archive: Path, name: str, user: str) -> Uploaded:
         """The studies in a zip, which its user calls `name`. No study is taken in part."""
         with refusing_full_disk(), self.store.workspace() as folder:
-            unpacked = _Unpacked()
-            self._unpack(archive, name, folder, unpacked, 1)
+            unpacked = Unpacked()
+            Unpacker(self.check_room).unpack(archive, name, folder, unpacked, 1)
             if not any(image.modality for image in unpacked.images):
                 unopened = "".join(f" {one} is not a zip." for one in unpacked.left_out[:3])
                 raise RefusalError(
@@ -155,81 +105,9 @@ class Intake:
             return True
         return False
 
-    def _unpack(self, archive: Path, name: str, folder: Path, into: _Unpacked, depth: int) -> None:
-        damaged: list[tuple[str, RefusalError]] = []
-        with files_under(archive) as files:
-            for file in (replace(one, name=f"{name}/{one.entry}") for one in files):
-                into.files += 1
-                path, entry = folder / str(into.files), Path(file.entry.lower())
-                if entry.name.startswith("._"):  # macOS's notes on a file.
-                    continue
-                try:
-                    image = self._set_down(file, path)
-                except RefusalError as refusal:
-                    if refusal.code != "damaged":
-                        raise
-                    image, damaged = None, [*damaged, (file.name, refusal)]
-                if image:
-                    into.images.append(image)
-                    into.size_bytes += path.stat().st_size
-                elif entry.suffix == ".zip" and depth < _DEEPEST_ZIP:
-                    path.mkdir()
-                    self._copy(file, inner := path / zip_name(file.entry))
-                    into.size_bytes += inner.stat().st_size
-                    self._unpack(inner, file.name, folder, into, depth + 1)
-                    inner.unlink()
-                elif entry.suffix in (".zip", *_OTHER_ARCHIVES):
-                    into.left_out.append(file.name)
-                if into.files > MAX_FILES or into.size_bytes > MAX_UNPACKED_BYTES:
-                    raise RefusalError(
-                        f"{name} unpacks to too much.", "Zip one study alone.", "too_large"
-                    )
-        if damaged and not _are_strays(archive, len(damaged)):
-            raise damaged[0][1]
-        into.damaged += (shown for shown, _ in damaged)
-
-    def _copy(self, file: File, path: Path) -> None:
-        try:
-            with file.open() as source, path.open("wb") as target:
-                while chunk := source.read(_CHUNK_BYTES):
-                    self.check_room(len(chunk))
-                    target.write(chunk)
-        except (zipfile.BadZipFile, zlib.error, EOFError) as error:
-            raise file.damaged(error) from None
-
-    def _set_down(self, file: File, path: Path) -> _Image | None:
-        frames = read_frames(file)
-        if not frames:
-            return None
-        frame, text = frames[0], Series("", frames[:1]).text
-        study_uid, instance_uid = frame.text("StudyInstanceUID"), frame.text("SOPInstanceUID")
-        if not (study_uid and instance_uid):
-            if frame.scan_modality:
-                raise file.damaged("it has no StudyInstanceUID or SOPInstanceUID")
-            return None
-        self._copy(file, path)
-        flush(path)
-        info = StudyInfo(
-            fingerprint="",
-            patient_name=text("PatientName").strip("^").replace("^", ", ", 1).replace("^", " "),
-            patient_id=text("PatientID"),
-            accession_number=text("AccessionNumber"),
-            date=iso_date(text("StudyDate")),
-            description=text("StudyDescription"),
-            study_uid=study_uid,
-        )
-        space = text("FrameOfReferenceUID")
-        # Some anonymisers repeat instance UIDs from one series to the next.
-        name = fingerprint_of(text("SeriesInstanceUID"), instance_uid)
-        modality = frame.scan_modality
-        series = f"{_KINDS.get(modality)} series {text('SeriesNumber')}"
-        shown = file.name if file.entry else f"Image {text('InstanceNumber')} of {series}"
-        is_ours = not modality and text("Manufacturer") == "Photopeak"
-        return _Image(path, name, shown, study_uid, modality, space, labels(info), is_ours)
-
     def _file(
         self,
-        images: Sequence[_Image],
+        images: Sequence[Image],
         caller: str,
         user: str | None,
         settle_s: float,
@@ -266,7 +144,7 @@ class Intake:
                 is_changed[study_id] = True
         return is_changed
 
-    def _holder(self, database: Database, image: _Image) -> str | None:
+    def _holder(self, database: Database, image: Image) -> str | None:
         """The study that holds this very image already."""
         study_id = _study_of(database, image)
         if study_id and is_same_image(self.store.folder(study_id) / image.place, image.path):
@@ -276,7 +154,7 @@ class Intake:
                 return study_id
         return None
 
-    def _add(self, database: Database, study_id: str, image: _Image) -> None:
+    def _add(self, database: Database, study_id: str, image: Image) -> None:
         database.execute(
             "INSERT OR IGNORE INTO parts VALUES (?, ?, ?, ?)",
             (image.study_uid, image.modality, image.frame_of_reference, study_id),
@@ -293,32 +171,6 @@ class Intake:
         # Once there is a result, the study bears the name that the result does.
         if image.modality == "PT" and study_row(database, study_id)["version"] is None:
             update(database, "studies", study_id, **image.labels)
-
-
-def _are_strays(archive: Path, count: int) -> bool:
-    """Whether the analysis would do without this many damaged files, as it does in a folder."""
-    with suppress(RefusalError), series_under(archive) as series:
-        # What it could not see as damaged, such as a zip's bad checksum, may be any slice.
-        if len({reject.file for one in series for reject in one.damaged}) < count:
-            return False
-        for members in group_studies(series).values():
-            try:
-                selection = Selection(members, ReadOptions())
-                selection.choose_ct(selection.choose_pet())
-            except RefusalError as refusal:
-                if refusal.code == "damaged":
-                    return False
-                for one in members:
-                    if one.modality in _KINDS and one.stack:
-                        one.check_is_whole()
-        return True
-    return False
-
-
-def zip_name(given: str) -> str:
-    """A name that any file system takes, and near to the user's, since messages show it."""
-    stem = re.split(r"[/\\]", re.sub(r"(?i)\.zip$", "", given))[-1]
-    return (re.sub(r'[\x00-\x1f<>:"|?*]', "_", stem).strip(". ")[:60] or "upload") + ".zip"
 
 
 def mark_changed(database: Database, study_id: str, state: str, due_at: float) -> None:
@@ -339,7 +191,7 @@ def refusing_full_disk() -> Iterator[None]:
         raise
 
 
-def _list_for_reading(database: Database, image: _Image, caller: str, user: str | None) -> None:
+def _list_for_reading(database: Database, image: Image, caller: str, user: str | None) -> None:
     """A prior that somebody sends is meant to be read, unless this is its own late image."""
     study_id = _study_of(database, image) if image.modality else None
     if database.execute(
@@ -350,7 +202,7 @@ def _list_for_reading(database: Database, image: _Image, caller: str, user: str 
         audit.record(database, study_id, user, "put it on the worklist", f"as sent from {caller}")
 
 
-def _study_of(database: Database, image: _Image) -> str | None:
+def _study_of(database: Database, image: Image) -> str | None:
     """By its UID; or else the same patient's lone PET or CT in the same frame of reference."""
     by_uid = database.execute("SELECT study_id FROM parts WHERE study_uid = ?", (image.study_uid,))
     row = by_uid.fetchone()

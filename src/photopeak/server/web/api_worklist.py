@@ -13,7 +13,8 @@ from photopeak.records import Record
 from photopeak.server.storage import audit, deletion
 from photopeak.server.storage.accounts import Role
 from photopeak.server.storage.worklist import Show, Worklist, worklist
-from photopeak.server.transport.intake import Intake, Uploaded, refusing_full_disk, zip_name
+from photopeak.server.transport.intake import Intake, Uploaded, refusing_full_disk
+from photopeak.server.transport.unpacking import zip_name
 from photopeak.server.web.context import LARGEST_NUMBER, Visiting
 from photopeak.version import VERSION
 

@@ -7,7 +7,7 @@ from photopeak.findings import Total
 from photopeak.follow_up import Comparison, Trend
 from photopeak.records import Record
 from photopeak.reporting import courses_of, explanation
-from photopeak.server.storage.following import earlier_studies, later_studies, prior_alerts
+from photopeak.server.storage.priors import earlier_studies, later_studies, prior_alerts
 from photopeak.server.storage.store import Database
 from photopeak.server.storage.versions import Version
 from photopeak.server.storage.viewer import Point

@@ -55,6 +55,7 @@ function verdict({ link: { prior, comparison, problem }, fates, result }, desk) 
     return element("div.banner.review", { id: "response" }, text, problem && !result.signature && button("Try again", () => desk.choosePrior(prior.id)));
   }
   const tone = comparison.same_patient.verdict === "mismatch" ? "identity" : (TONES[comparison.response] ?? "review");
+  if (tone === "identity") return element("div.banner.identity", { id: "response" }, result.follow_up.lines[0]); // The alert above says why.
   const gone = fates.findings.filter((one) => !one.current.length);
   const place = (fate) => element(
     "button.goto",
