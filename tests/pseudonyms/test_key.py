@@ -83,5 +83,8 @@ def test_a_folder_with_the_key_or_with_other_outputs_is_refused(tmp_path):
     for folder, cause in causes.items():
         with pytest.raises(RefusalError, match=cause):
             read_key(tmp_path / "k", tmp_path / folder)
-    with pytest.raises(RefusalError, match="holds pseudonymised"):
-        write(tmp_path / "own", "")
+    for folder in ("own", "own/why/refused"):
+        with pytest.raises(RefusalError, match="own holds pseudonymised"):
+            write(tmp_path / folder, "")
+    assert not (tmp_path / "own/why").exists()
+    write(tmp_path / "named/studies/x/shared", key.id)

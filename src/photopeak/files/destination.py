@@ -5,7 +5,7 @@ import os
 import stat
 import warnings
 from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path, PurePosixPath
@@ -94,6 +94,9 @@ class Destination:
     def _in_the_way(self, names: Collection[str], ledger: Mapping[str, Written]) -> list[str]:
         """The files that must make way: those of these names, and the job's earlier ones."""
         check_same_key(self.folder, key_ids_in(self.folder), self.key_id, self.argument)
+        for above in self.folder.resolve().parents[:2]:  # It would be shared with those.
+            with suppress(OSError):
+                check_same_key(above, key_ids_in(above) - {""}, self.key_id, self.argument)
         earlier = [name for name, written in ledger.items() if written.job == self.job]
         wanted = dict.fromkeys([*names, *earlier, *filter(is_inside, self.unrecorded)])
         present = [name for name in wanted if os.path.lexists(self.folder / name)]
