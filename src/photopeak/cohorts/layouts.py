@@ -14,11 +14,17 @@ from pydantic import TypeAdapter, ValidationError
 from photopeak.cohorts.anatomies import label_names, not_excluded
 from photopeak.cohorts.cases import REFERENCE, LabelledCase, LabelMap, Outlines
 from photopeak.errors import RefusalError, shown_name
-from photopeak.imaging import find_annotations, find_studies, nifti_files, nifti_stem, walk
+from photopeak.imaging import (
+    CT_STEMS,
+    PET_STEMS,
+    find_annotations,
+    find_studies,
+    nifti_files,
+    nifti_stem,
+    walk,
+)
 from photopeak.tables import read_table
 
-# In order of preference: autoPET's PET.nii.gz is in Bq/mL, and its CTres is the coarser CT.
-_PET_STEMS, _CT_STEMS = ("suv", "pet"), ("ct", "ctres")
 _MASK_STEMS = {
     "lesions": "seg|(?:reference.)?mask|lesions|labels?|tumou?r",
     "organs": "organs|labels",
@@ -30,7 +36,7 @@ _CASE_TABLE = "cases.csv"
 def is_for_simulation(root: Path) -> bool:
     """Whether it holds label maps and CTs to simulate from, and no cohort."""
     folders = _nifti_folders(root).values()
-    if _datasets(root) or any({*_PET_STEMS, "organs"} & set(files) for files in folders):
+    if _datasets(root) or any({*PET_STEMS, "organs"} & set(files) for files in folders):
         return False
     return any({"labels", "ct"} & set(files) for files in folders)
 
@@ -129,11 +135,11 @@ def _folder_cases(root: Path, task: str) -> Iterator[LabelledCase]:
     folders = {
         folder: files
         for folder, files in _nifti_folders(root).items()
-        if {*_PET_STEMS, *_CT_STEMS} & set(files)
+        if {*PET_STEMS, *CT_STEMS} & set(files)
     }
     common = os.path.commonpath(list(folders)) if folders else ""
     for folder, files in folders.items():
-        kinds = (_CT_STEMS, _PET_STEMS) if task == "lesions" else (_CT_STEMS,)
+        kinds = (CT_STEMS, PET_STEMS) if task == "lesions" else (CT_STEMS,)
         images = [next((files[s] for s in stems if s in files), None) for stems in kinds]
         name = folder.relative_to(root).as_posix() if folder != root else root.resolve().name
         patient, readers = _patient_of(folder, root, common), _label_maps(files.values(), task)
