@@ -7,7 +7,13 @@ from functools import partial
 import psutil
 import pytest
 
-from photopeak.workers import Worker, WorkerDiedError, WorkerTimeoutError, network_threads
+from photopeak.workers import (
+    Worker,
+    WorkerDiedError,
+    WorkerTimeoutError,
+    map_ahead,
+    network_threads,
+)
 
 
 def test_a_crash_or_a_hang_costs_only_its_own_job():
@@ -37,3 +43,18 @@ def test_a_script_needs_no_guard_and_its_worker_ends_with_it(tmp_path):
         script.kill()
         # The worker holds this pipe open for as long as it lives.
         assert script.communicate(timeout=60)[0] == b""
+
+
+def test_work_ahead_answers_in_order_and_starts_little_that_is_not_wanted(monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "3")
+    started = []
+
+    def work(number):
+        started.append(number)
+        time.sleep(0.01 * (number % 3 == 0))
+        return number**2
+
+    answers = map_ahead(work, range(1000))
+    assert [next(answers) for _ in range(10)] == [number**2 for number in range(10)]
+    answers.close()
+    assert len(started) < 20

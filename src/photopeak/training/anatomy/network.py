@@ -69,7 +69,7 @@ class _Labeller(nn.Module):
     def forward(self, channels: Tensor) -> Tensor:
         coarse = self.network.coarse(channels)
         corners = [self._best(coarse, channels, *corner) for corner in product((0, 1), repeat=3)]
-        blocks = torch.cat(corners).unflatten(0, (2, 2, 2)).permute(3, 0, 4, 1, 5, 2)
+        blocks = torch.cat(corners).reshape(2, 2, 2, *coarse.shape[2:]).permute(3, 0, 4, 1, 5, 2)
         best = blocks.reshape(1, 1, *channels.shape[2:])
         return best - _NUMBERS * (best / _NUMBERS).floor()
 
