@@ -14,7 +14,7 @@ from photopeak.detection.lesion_network import MarkSettings
 from photopeak.detection.table import Bars, DecisionTable, Noise
 from photopeak.findings import Doubt, Normal, Statement
 
-_NOTABLE_SPREADS = 7.0
+_NOTABLE_SPREADS, _SPECK_SHARE = 7.0, 0.1
 
 
 @dataclass(frozen=True)
@@ -90,14 +90,12 @@ class Decider:
         """The bar of each shape that normal uptake takes, and whether it has that shape."""
         table = self.table
         least_length_mm = max(table.band_length_mm, table.band_elongation * features.width_mm)
+        is_band = features.length_mm >= least_length_mm and features.mirror >= row.band_mirror
         # A tumour on the other side, which is far hotter, does not make this half of a pair.
         is_even = row.mirror <= features.mirror and row.mirror * features.mirror <= 1
         is_paired = is_even and features.alike >= row.fewest_alike
         return [
-            (
-                row.band,
-                features.length_mm >= least_length_mm and features.mirror >= row.band_mirror,
-            ),
+            (row.band, is_band),
             (row.paired, is_paired and features.volume_ml >= row.paired_from_ml),
             (row.broad, features.volume_ml >= row.broad_from_ml),
         ]
@@ -130,10 +128,8 @@ class Decider:
         is_vessel = self._is_like_blood(features) and mark.lung_share < 0.5
         if is_vessel and probability < limits.beyond_doubt:
             return False
-        is_ripple = (
-            features.shoulder >= self.table.plateau and mark.volume_ml < features.volume_ml / 10
-        )
-        if is_ripple and probability < limits.sure:
+        is_speck = mark.volume_ml < _SPECK_SHARE * features.volume_ml
+        if is_speck and features.shoulder >= self.table.plateau and probability < limits.sure:
             return False
         # What is plainly cooler than blood is most often a scar or a small vessel.
         is_cool = features.suv < limits.cool_over_blood * features.own_blood_suv

@@ -130,8 +130,8 @@ class Examiner:
         half = self._half_height(peak, ground, around)
         volume_ml, points_mm = body.volume_ml(half), body.grid.to_patient(half.voxels)
         length_mm, width_mm = _diameters_mm(points_mm, volume_ml)
-        hus = body.hu[body.near(peak, _DENSITY_MM)]
-        hu, opposite = _centile(hus, 0.5), body.suv[body.near(self._mirrored(peak), _MIRROR_MM)]
+        hu = _centile(body.hu[body.near(peak, _DENSITY_MM)], 0.5)
+        opposite = body.suv[body.near(self._mirrored(peak), _MIRROR_MM)]
         mirror = float(opposite.max()) / max(suv, 1e-3)
         counts = np.bincount(half.of(body.structures), minlength=256)
         bulk = Bulk(points_mm, counts, length_mm, width_mm, hu, mirror)
