@@ -27,7 +27,6 @@ NODE = Features(
     volume_ml=2,
     length_mm=18,
     width_mm=15,
-    shoulder=0.2,
     organ_share=1,
     hu=30,
     mirror=0.2,
@@ -36,7 +35,7 @@ NODE = Features(
     mip_share=0,
 )
 MARK = Marked(probability=0.9, suv_max=8, volume_ml=3, lung_share=1, is_in_lung=True, over_liver=9)
-BAND = {"length_mm": 80, "shoulder": 0.9}
+BAND = {"length_mm": 80}
 MASS = {"length_mm": 35, "width_mm": 32, "volume_ml": 19}
 RANK = ("dismissed", "review", "lesion")
 
@@ -113,10 +112,10 @@ def test_why_a_mark_is_only_for_review(probability, changes, code):
     assert found == ("review" if code else "lesion", code)
 
 
-@pytest.mark.parametrize(("probability", "status"), [(0.6, "dismissed"), (0.9, "lesion")])
-def test_a_ripple_on_broad_uptake_is_a_lesion_only_if_the_network_is_sure(probability, status):
-    plateau = {"shoulder": 1, "volume_ml": 70, "probability": probability}
-    assert ruling("lung_edge", 2.5, mark=MARK, **plateau)[0] == status
+def test_a_small_mark_is_listed_though_it_takes_its_shape_from_the_chest_wall():
+    nodule = replace(MARK, volume_ml=0.6, suv_max=2)
+    found = ruling("lung_edge", 1.6, mark=nodule, probability=0.6, volume_ml=60, **BAND)
+    assert found == ("review", "too_small")
 
 
 def test_a_network_that_learned_the_whole_body_finds_lesions_anywhere():

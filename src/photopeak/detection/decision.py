@@ -14,7 +14,7 @@ from photopeak.detection.lesion_network import MarkSettings
 from photopeak.detection.table import Bars, DecisionTable, Noise
 from photopeak.findings import Doubt, Normal, Statement
 
-_NOTABLE_SPREADS, _SPECK_SHARE = 7.0, 0.1
+_NOTABLE_SPREADS = 7.0
 
 
 @dataclass(frozen=True)
@@ -127,9 +127,6 @@ class Decider:
         # Where a vessel enters the lung, it looks like a nodule on both CT and PET.
         is_vessel = self._is_like_blood(features) and mark.lung_share < 0.5
         if is_vessel and probability < limits.beyond_doubt:
-            return False
-        is_speck = mark.volume_ml < _SPECK_SHARE * features.volume_ml
-        if is_speck and features.shoulder >= self.table.plateau and probability < limits.sure:
             return False
         # What is plainly cooler than blood is most often a scar or a small vessel.
         is_cool = features.suv < limits.cool_over_blood * features.own_blood_suv

@@ -74,8 +74,6 @@ class Features:
     volume_ml: float
     length_mm: float
     width_mm: float
-    shoulder: float
-    """The share of its height that is left 15 mm from its peak, on its highest side."""
     organ_share: float
     """Of its bulk, in the label of the avid organ that it is taken for. 1 in any other tissue."""
     hu: float
@@ -163,7 +161,6 @@ class Examiner:
             volume_ml=volume_ml,
             length_mm=length_mm,
             width_mm=width_mm,
-            shoulder=shoulder,
             organ_share=sum(map(bulk.share, avid)) if avid else 1.0,
             hu=hu,
             mirror=mirror,
@@ -219,6 +216,7 @@ class Examiner:
         return body.outline(own, (suv + around) / 2, Region(own.box, is_peer))
 
     def _shoulder(self, peak: Voxel, around: float) -> float:
+        """The share of its height that is left 15 mm from its peak, on its highest side."""
         body, suv = self.body, float(self.body.suv[peak])
         shell = body.near(peak, *_SHOULDER_MM)
         is_peer = self.summits[self.hills[shell]] <= _FAR_HOTTER * suv

@@ -101,8 +101,6 @@ class DecisionTable(_Entry):
     apart_width_mm: float
     apart_suv: float
     marked_share: float
-    plateau: float
-    """The shoulder from which a small mark is a mere ripple on broader uptake."""
     noise: Noise
     lung_noise: Noise
     least_solid_over_blood: float
