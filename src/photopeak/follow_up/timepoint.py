@@ -1,6 +1,6 @@
 """One study as a comparison needs it, and what its PET shows at a place."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
 
@@ -49,6 +49,8 @@ class Timepoint:
     """Keeps an organ's own uptake from being taken for that of a finding beside it."""
     ct: Volume | None = None
     """Only for the pictures."""
+    sightings: dict[object, Sighting] = field(default_factory=dict)
+    """No decision changes them, so `replace` keeps them for the next step of a review."""
 
     @classmethod
     def of(cls, analysis: Analysis) -> Self:
@@ -86,6 +88,15 @@ class Timepoint:
         `home`, but for a distinct focus like the SUVpeak `sought`: a label can lie over a node.
         Only a local maximum is a focus, so a neighbour's spill is not one.
         """
+        images = self.pet, self.labels, self.organs, self.result.references
+        key = *images, points_mm.tobytes(), home.tobytes(), frozenset(ignored), sought
+        if key not in self.sightings:
+            self.sightings[key] = self._sighting(points_mm, home, ignored, sought)
+        return self.sightings[key]
+
+    def _sighting(
+        self, points_mm: Array, home: Array, ignored: set[int], sought: float
+    ) -> Sighting:
         points_mm = points_mm[_is_inside(self.pet.grid, points_mm)]
         means, apart, grid = self._neighbourhood(points_mm)
         near = np.nonzero(apart <= _SHELL)
