@@ -41,8 +41,8 @@ def test_the_mip_network_marks_tumours_anywhere_and_few_negatives(data, tmp_path
     assert np.mean(flags) <= 0.25
     metrics = json.loads((tmp_path / "metrics.json").read_text())
     assert metrics["marked_on_tumour"]["patients"] == 128
-    assert metrics["marked_on_tumour"]["value"] >= 0.93
-    assert metrics["dice"]["value"] >= 0.68
+    assert metrics["marked_on_tumour"]["value"] >= 0.96
+    assert metrics["dice"]["value"] >= 0.73
 
 
 def test_the_mip_network_marks_the_real_mass_without_a_ct(real_study):

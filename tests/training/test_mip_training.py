@@ -13,7 +13,7 @@ from tests.support import run
 torch = pytest.importorskip("torch")
 
 from photopeak.training.mips import loop, variation  # noqa: E402
-from photopeak.training.mips.networks import LocalResponseNorm, ResNet50  # noqa: E402
+from photopeak.training.mips.networks import LocalResponseNorm, MarkerNet, ResNet50  # noqa: E402
 from photopeak.training.mips.recipes import MipRecipe, Pose  # noqa: E402
 
 
@@ -122,6 +122,16 @@ def test_a_pose_says_where_each_pixel_came_from_and_how_much_the_body_grew():
     )
     areas = posed.pictures[:, 2].sum(dim=(1, 2)) / square.sum()
     assert torch.allclose(areas**1.5, posed.volume_factor, rtol=0.03)
+
+
+def test_joined_members_answer_as_they_do_apart():
+    torch.manual_seed(0)
+    members, mips = [MarkerNet((4, 6, 8)) for _ in range(3)], torch.rand(2, 1, 32, 16)
+    for member in members:
+        member(mips * torch.rand(()))  # So that each has its own batch statistics.
+    apart = [member.eval()(mips) for member in members]
+    for joined, *own in zip(MarkerNet.joined(members).eval()(mips), *apart, strict=True):
+        assert torch.allclose(joined, torch.cat(own, dim=1), atol=1e-5)
 
 
 def test_local_response_normalisation_is_pytorchs():

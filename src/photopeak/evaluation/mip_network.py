@@ -16,7 +16,7 @@ from photopeak.evaluation.outputs import (
 )
 from photopeak.models import Model, Models
 from photopeak.pages import Picture, Section, new_axes, picture_of
-from photopeak.stats import auc, roc_curve
+from photopeak.stats import auc, dice, roc_curve
 
 _CANCER, _NOT_GIVEN = "lung_cancer", "not_given"
 _LUNG_CANCER = re.compile(
@@ -104,9 +104,8 @@ def _call(case: MipCase, model: Model) -> _Call:
     if "tumour" not in case.masks or not (shares := mip.aligned(case.masks["tumour"]())).any():
         return _Call(case, scores.score, scores.is_flagged, None, None)
     is_on_tumour = bool(scores.suspicion[shares > 0].max() > scores.threshold)
-    marked, tumour = scores.marked, shares >= 0.5
-    dice = 2 * (marked & tumour).sum() / max(marked.sum() + tumour.sum(), 1)
-    return _Call(case, scores.score, scores.is_flagged, is_on_tumour, float(dice))
+    overlap = dice(shares >= min(0.5, shares.max()), scores.marked)
+    return _Call(case, scores.score, scores.is_flagged, is_on_tumour, overlap)
 
 
 def _roc(cancers: list[_Call], negatives: list[_Call]) -> tuple[float, list[Picture]]:

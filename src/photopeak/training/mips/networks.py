@@ -1,6 +1,7 @@
 """The 2D networks. Each takes MIPs in tissue levels."""
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import pairwise
 
 import torch
@@ -10,9 +11,11 @@ from torch.nn import functional
 from photopeak.imaging import CEILING
 
 
-def _layer(inputs: int, outputs: int, size: int = 3, stride: int = 1) -> nn.Sequential:
+def _layer(
+    inputs: int, outputs: int, size: int = 3, stride: int = 1, groups: int = 1
+) -> nn.Sequential:
     return nn.Sequential(
-        nn.Conv2d(inputs, outputs, size, stride, size // 2, bias=False),
+        nn.Conv2d(inputs, outputs, size, stride, size // 2, groups=groups, bias=False),
         nn.BatchNorm2d(outputs),
         nn.ReLU(inplace=True),
     )
@@ -174,30 +177,50 @@ class LevelNet(nn.Module):
 
 
 class MarkerNet(nn.Module):
-    """A U-Net. To a logit for each class, on pixels `stride` times as wide as the MIP's."""
+    """A U-Net. To the logits of tumour on the MIP's pixels, and of lung on pixels twice as wide.
 
-    def __init__(self, classes: int, widths: tuple[int, ...], stride: int = 2) -> None:
+    Features at full size would take half of the time. Instead it gives each pixel an offset and
+    a gain for the MIP's own value, so an outline follows the uptake's edge.
+    """
+
+    def __init__(self, widths: tuple[int, ...], members: int = 1) -> None:
+        """Several members lie side by side, each in its own group of channels."""
         super().__init__()
-        self.stem = _layer(1, widths[0], 5, stride)
+        self.widths, layer = widths, partial(_layer, groups=members)
+        widths = tuple(members * width for width in widths)
+        self.stem = _layer(1, widths[0], 5, 2)
         self.downs = nn.ModuleList(
-            nn.Sequential(_layer(fine, coarse, stride=2), _layer(coarse, coarse))
+            nn.Sequential(layer(fine, coarse, stride=2), layer(coarse, coarse))
             for fine, coarse in pairwise(widths)
         )
-        self.ups = nn.ModuleList(nn.Conv2d(coarse, fine, 1) for fine, coarse in pairwise(widths))
-        self.merges = nn.ModuleList(_layer(fine, fine) for fine in widths[:-1])
-        self.head = nn.Conv2d(widths[0], classes, 1)
-        assert self.head.bias is not None
-        nn.init.constant_(self.head.bias, -4)  # Nearly every pixel is background.
+        self.context = _Residual(layer(widths[-1], widths[-1]), layer(widths[-1], widths[-1]))
+        self.ups = nn.ModuleList(
+            nn.Conv2d(coarse, fine, 1, groups=members) for fine, coarse in pairwise(widths)
+        )
+        self.merges = nn.ModuleList(layer(fine, fine) for fine in widths[:-1])
+        self.head = nn.Conv2d(widths[0], 9 * members, 1, groups=members)
 
-    def forward(self, mips: Tensor) -> Tensor:
-        levels = [self.stem(_contrast(mips))]
+    @classmethod
+    def joined(cls, members: Sequence["MarkerNet"]) -> "MarkerNet":
+        """One network with a channel for each member, which loads far faster than they would."""
+        network, states = cls(members[0].widths, len(members)), [m.state_dict() for m in members]
+        for name, tensor in network.state_dict().items():
+            if tensor.ndim:
+                tensor.copy_(torch.cat([state[name] for state in states]))
+        return network
+
+    def forward(self, mips: Tensor) -> tuple[Tensor, Tensor]:
+        contrast = _contrast(mips)
+        levels = [self.stem(contrast)]
         for down in self.downs:
             levels.append(down(levels[-1]))
-        features = levels.pop()
+        features = self.context(levels.pop())
         for up, merge in zip(reversed(self.ups), reversed(self.merges), strict=True):
             features = merge(functional.interpolate(up(features), scale_factor=2) + levels.pop())
-        logits: Tensor = self.head(features)
-        return logits
+        offset, gain, lung = self.head(features).float().unflatten(1, (-1, 9)).split(4, dim=2)
+        offset, gain = (functional.pixel_shuffle(one.flatten(1, 2), 2) for one in (offset, gain))
+        # Nearly every pixel is background.
+        return offset - 5 + (gain + 1) * contrast, lung[:, :, 0]
 
 
 class Ensemble(nn.Module):

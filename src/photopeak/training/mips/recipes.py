@@ -43,6 +43,22 @@ class IdentityRecipe(MipRecipe):
     """Vary blur, noise, contrast, coverage and arms. The paper adds only noise."""
 
 
+class TriageRecipe(MipRecipe):
+    warp_pixels: float
+    """The standard deviation of a smooth distortion."""
+    rising_epochs: PositiveInt
+    level_epochs: PositiveInt
+    """The learning rate rises until the first, and falls from the second, or from halfway if that
+    is sooner."""
+
+    def rate_at(self, progress: float) -> float:
+        epoch = progress * self.epochs
+        falling = max(self.epochs - self.level_epochs, self.epochs / 2)
+        return self.learning_rate * min(
+            epoch / self.rising_epochs, 1, (self.epochs - epoch) / falling
+        )
+
+
 _PAPER = IdentityRecipe(
     architecture="paper",
     widths=(16, 32, 32, 64),
@@ -74,10 +90,13 @@ IDENTITY_RECIPES = {
 LANDMARKS_RECIPE = MipRecipe(
     widths=(16, 32, 64), epochs=60, pose=Pose(zoom=0.28, stretch=0.08, shift_pixels=12)
 )
-TRIAGE_RECIPE = MipRecipe(
-    widths=(16, 32, 48, 64, 96),
-    epochs=90,
+TRIAGE_RECIPE = TriageRecipe(
+    widths=(32, 48, 64, 96),
+    epochs=190,
+    rising_epochs=6,
+    level_epochs=90,
     batch_size=16,
     folds=4,
     pose=Pose(zoom=0.15, stretch=0.08, shift_pixels=14),
+    warp_pixels=1.5,
 )

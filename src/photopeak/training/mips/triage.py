@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from photopeak.cohorts import MipCase, MipCohort, split_by_patient
+from photopeak.cohorts import NEGATIVE, MipCase, MipCohort, split_by_patient
 from photopeak.detection import TriageSettings
 from photopeak.errors import RefusalError
 from photopeak.imaging import CEILING, Array, Mip, padded
@@ -15,14 +15,15 @@ from photopeak.models import ModelCard
 from photopeak.training.device import mixed_precision
 from photopeak.training.mips import variation
 from photopeak.training.mips.loop import MipRequest, fit, on_device, outputs_of
-from photopeak.training.mips.networks import Ensemble, MarkerNet
-from photopeak.training.mips.recipes import MipRecipe
+from photopeak.training.mips.networks import MarkerNet
+from photopeak.training.mips.recipes import Pose, TriageRecipe
 
 NEGATIVES_FLAGGED = 0.23
 """Each costs a physician a look, and a missed cancer costs far more."""
-_OUTLINE_LEVEL = 0.25
+_OUTLINE_LEVEL = 0.3
 _SECOND_LOOK_PIXELS = (7, 5)
-_WINDOW = (144, 112)
+_WINDOW = (128, 112)
+_LENT_POSE = Pose(turn_degrees=20, zoom=0.35, stretch=0.15, shift_pixels=10)
 _TYPICAL_LUNG_TO_TRUNK = 2.5
 
 
@@ -36,12 +37,15 @@ class _Suspicion(nn.Module):
     def forward(self, mips: Tensor) -> Tensor:
         down, right = _SECOND_LOOK_PIXELS
         shifted = functional.pad(mips[..., :-down, :-right], (right, 0, down, 0))
-        first, second = (self.network(one)[:, 0].sigmoid() for one in (mips, shifted))
-        both: Tensor = first + functional.pad(second[:, down:, right:], (0, right, 0, down))
+        logits, _ = self.network(torch.cat([mips, shifted]))
+        # Softened, so that the threshold lies mid-scale. Near 1, one doubting member would be
+        # enough to pull the mean of all under it.
+        first, second = ((logits - 1) / 2).sigmoid().chunk(2)
+        both: Tensor = first + functional.pad(second[..., down:, right:], (0, right, 0, down))
         return both / 2
 
 
-def train_triage(cohort: MipCohort, recipe: MipRecipe, request: MipRequest) -> ModelCard:
+def train_triage(cohort: MipCohort, recipe: TriageRecipe, request: MipRequest) -> ModelCard:
     cases = cohort.first_scans
     mips = [case.views()[0] for case in cases]
     layers = list(map(_layers, cases, mips))
@@ -56,17 +60,19 @@ def train_triage(cohort: MipCohort, recipe: MipRecipe, request: MipRequest) -> M
     strata = [f"{none} {case.diagnosis}" for case, none in zip(cases, is_negative, strict=True)]
     folds = split_by_patient(range(len(cases)), recipe.folds, run.seed, strata)
     pictures = on_device(variation.stacked(layers))
-    places = list(map(_places, layers))
+    places = on_device(list(map(_places, layers)), np.float32)
     members, scores = [], np.empty(len(cases))
     for fold in range(recipe.folds):
-        network = run.new_network(partial(MarkerNet, 1, recipe.widths, stride=1), f"fold-{fold}")
-        loss_of = partial(_batch_loss, network, pictures, on_device(places, np.float32), recipe)
+        network = run.new_network(partial(MarkerNet, recipe.widths), f"fold-{fold}")
         taught = np.flatnonzero(folds != fold)
-        fit(f"fold-{fold}", network, loss_of, np.append(taught, taught[~is_negative[taught]]), run)
-        members.append(_Suspicion(network))
+        diseased = taught[~is_negative[taught]]
+        loss_of = partial(_batch_loss, network, pictures, places, on_device(diseased), recipe)
+        fit(f"fold-{fold}", network, loss_of, np.append(taught, diseased), run)
+        members.append(network)
         for index in np.flatnonzero(folds == fold):
             channels, own_rows = padded(mips[index])
-            scores[index] = outputs_of(members[-1], on_device(channels[None]))[0, own_rows].max()
+            suspicion = outputs_of(_Suspicion(network), on_device(channels[None]))
+            scores[index] = suspicion[0, 0, own_rows].max()
 
     def threshold(patients: Array) -> float:
         return float(np.quantile(scores[patients], 1 - NEGATIVES_FLAGGED))
@@ -78,7 +84,7 @@ def train_triage(cohort: MipCohort, recipe: MipRecipe, request: MipRequest) -> M
     )
     counts = {"with a tumour mask": (~is_negative).sum(), "without": is_negative.sum()}
     return request.save(
-        Ensemble(members),
+        _Suspicion(MarkerNet.joined(members)),
         run,
         None,
         cases={kind: f"{count} patients" for kind, count in counts.items()},
@@ -99,7 +105,7 @@ def _layers(case: MipCase, mip: Mip) -> Array:
             "Mend it or leave it out.",
             "missing",
         )
-    if case.diagnosis not in ("", "negative") and not masks["tumour"].any():
+    if case.diagnosis not in ("", NEGATIVE) and not masks["tumour"].any():
         raise RefusalError(
             f"Case {case.id} has a diagnosis, and no tumour mask or an empty one.",
             "Mend it or leave it out.",
@@ -117,49 +123,91 @@ def _places(layers: Array) -> tuple[int, ...]:
 
 
 def _batch_loss(
-    network: MarkerNet, pictures: Tensor, places: Tensor, recipe: MipRecipe, batch: Tensor
+    network: MarkerNet,
+    pictures: Tensor,
+    places: Tensor,
+    lenders: Tensor,
+    recipe: TriageRecipe,
+    batch: Tensor,
 ) -> Tensor:
+    mips, tumours, lungs = _varied(pictures, places, lenders, recipe, batch)
+    with mixed_precision():
+        logits, lung_logits = network(mips.contiguous(memory_format=torch.channels_last))
+    # The floor keeps denormal floats, which are very slow, out of the gradients.
+    logits, truth = logits.flatten(1).clamp(min=-20), tumours.flatten(1)
+    # Most errors are tumours missed, so their pixels count three times.
+    cross_entropy = functional.binary_cross_entropy_with_logits(logits, truth, 1 + 2 * truth)
+    # Each picture's own Dice loss, so that a nodule counts as much as a mass.
+    found = logits.sigmoid()
+    dice = (found - truth).square().sum(1) / (found.square().sum(1) + truth.square().sum(1) + 30)
+    # Finding the lungs teaches it where in the body it is.
+    lung_loss = functional.binary_cross_entropy_with_logits(
+        lung_logits.clamp(min=-20), functional.avg_pool2d(lungs, 2)
+    )
+    return torch.as_tensor(8 * cross_entropy + dice.mean() + lung_loss)
+
+
+def _varied(
+    pictures: Tensor, places: Tensor, lenders: Tensor, recipe: TriageRecipe, batch: Tensor
+) -> tuple[Tensor, Tensor, Tensor]:
+    """A window of each MIP as it might have been, with its tumours and its lungs."""
     uniform, sometimes = partial(variation.uniform, batch), partial(variation.sometimes, batch)
     top, base, first, last, height = places[batch].T[..., None, None, None]
     by_tumour = torch.lerp(first, last, uniform(0, 1)) + uniform(-30, 30)
     middles = torch.lerp(by_tumour, height * uniform(0.15, 0.85), sometimes(0.3))
-    posed = variation.posed(pictures[batch], middles, _WINDOW, recipe.pose)
+    posed = variation.posed(pictures[batch], middles, _WINDOW, recipe.pose, recipe.warp_pixels)
     mips, tumours, lungs = posed.pictures.chunk(3, dim=1)
     levels = (posed.rows - top) / ((base - top) * _TYPICAL_LUNG_TO_TRUNK)
-    mips, tumours = _with_borrowed_tumours(mips, tumours, share=0.6)
-    mips, tumours = _with_nodule(mips, tumours, lungs, share=0.12)
-    with_arms = variation.with_arms_down(mips, levels, posed.across, share=0.12)
-    tumours = tumours * (with_arms > 0.5 * mips)
-    mips = torch.lerp(with_arms, variation.on_another_scanner(with_arms), sometimes(0.6))
+
+    # A batch is in random order, so a slice of it is a random share, and costs only that share.
+    count = len(batch)
+    borrowers, with_nodule = slice(count * 5 // 8), slice(count * 7 // 8, None)
+    arms_down, rescanned = slice(3, None, 8), slice(count * 7 // 16, -1)
+    chosen = lenders[torch.randint_like(batch[borrowers], len(lenders))]
+    lent = _lent(pictures[chosen, :2], places[chosen], ((middles - top) / (base - top))[borrowers])
+    mips[borrowers], tumours[borrowers] = _with_lent_tumours(
+        mips[borrowers], tumours[borrowers], lent
+    )
+    mips[with_nodule], tumours[with_nodule] = _with_nodule(
+        *posed.pictures[with_nodule].chunk(3, dim=1)
+    )
+    with_arms = variation.with_arms_down(
+        mips[arms_down], levels[arms_down], posed.across[arms_down], share=1
+    )
+    tumours[arms_down] *= with_arms > 0.5 * mips[arms_down]
+    mips[arms_down] = with_arms
+    mips[rescanned] = variation.on_another_scanner(mips[rescanned])
+
     start, end = uniform(-0.4, 0.05) - 9 * sometimes(0.8), uniform(0.4, 1.2) + 9 * sometimes(0.8)
-    mips = variation.cut(mips, levels, start, end)
-    truth = (tumours * (levels > start) * (levels < end)).flatten(1)
-    with mixed_precision():
-        logits = network(mips.contiguous(memory_format=torch.channels_last)).float().flatten(1)
-    # The floor keeps denormal floats, which are very slow, out of the gradients.
-    logits = logits.clamp(min=-20)
-    cross_entropy = functional.binary_cross_entropy_with_logits(logits, truth)
-    # Each picture's own Dice loss, so that a nodule counts as much as a mass.
-    found = logits.sigmoid()
-    dice = (found - truth).square().sum(1) / (found.square().sum(1) + truth.square().sum(1) + 12)
-    return torch.as_tensor(15 * cross_entropy + dice.mean())
+    is_scanned = (levels > start) * (levels < end)
+    return variation.cut(mips, levels, start, end), tumours * is_scanned, lungs * is_scanned
 
 
-def _with_borrowed_tumours(mips: Tensor, tumours: Tensor, share: float) -> tuple[Tensor, Tensor]:
-    """The next picture's tumours too, unless they would lie off the body or on a hot organ."""
-    both = torch.cat([mips, tumours], dim=1).roll(1, dims=0)
-    lender, lent = torch.lerp(both, both.flip(3), variation.sometimes(mips, 0.5)).chunk(2, dim=1)
-    lender = lender * variation.uniform(mips, 0.75, 1.15)
+def _lent(pictures: Tensor, places: Tensor, lungs_down: Tensor) -> Tensor:
+    """Windows of other patients: half around their tumours, and half at the borrower's level.
+
+    That is `lungs_down` lengths of the lungs below their top.
+    """
+    top, base, first, last, _ = places.T[..., None, None, None]
+    by_tumour = torch.lerp(first, last, variation.uniform(places, 0, 1))
+    by_tumour = by_tumour + variation.uniform(places, -40, 40)
+    middles = torch.lerp(by_tumour, top + lungs_down * (base - top), variation.sometimes(top, 0.5))
+    windows = variation.posed(pictures, middles, _WINDOW, _LENT_POSE).pictures
+    return torch.lerp(windows, windows.flip(3), variation.sometimes(windows, 0.5))
+
+
+def _with_lent_tumours(mips: Tensor, tumours: Tensor, windows: Tensor) -> tuple[Tensor, Tensor]:
+    """The other patient's tumours too, unless much of them would be hidden or off the body."""
+    lender, lent = windows.chunk(2, dim=1)
+    lender, lent = lender * variation.uniform(mips, 0.75, 1.2), lent * (mips > 0.3)
     with_rim = (3 * variation.blurred(lent, variation.uniform(mips, 1, 1.5))).clamp(max=1)
-    misplaced = (lent * ((mips < 0.3) | (mips > 0.8 * lender))).sum((2, 3), keepdim=True)
-    is_added = variation.sometimes(mips, share) * (misplaced < 0.25 * lent.sum((2, 3), True))
+    hidden = (lent * (mips > 0.8 * lender)).sum((2, 3), keepdim=True)
+    is_added = hidden < 0.35 * lent.sum((2, 3), keepdim=True)
     added = (lender - mips).clamp(min=0) * with_rim * is_added
     return (mips + added).clamp(max=CEILING), torch.maximum(tumours, lent * (added > 0))
 
 
-def _with_nodule(
-    mips: Tensor, tumours: Tensor, lungs: Tensor, share: float
-) -> tuple[Tensor, Tensor]:
+def _with_nodule(mips: Tensor, tumours: Tensor, lungs: Tensor) -> tuple[Tensor, Tensor]:
     """Real cohorts have few small cancers. These are drawn, at 2 to 4 times their background."""
     height, width = mips.shape[2:]
     place = (lungs * torch.rand_like(lungs)).flatten(1).argmax(dim=1).view(-1, 1, 1, 1)
@@ -169,8 +217,7 @@ def _with_nodule(
     profile = 0.5 ** (((y * squash) ** 2 + (x / squash) ** 2) / radius**2)
     beneath = (mips * profile).sum((2, 3), True) / profile.sum((2, 3), True)
     peak = beneath * variation.uniform(mips, 0.7, 1.4).exp()
-    is_added = variation.sometimes(mips, share) * (beneath > 0.3) * (beneath < CEILING / 2)
-    is_added = is_added * (lungs.amax((2, 3), True) > 0.5)
+    is_added = (beneath > 0.3) * (beneath < CEILING / 2) * (lungs.amax((2, 3), True) > 0.5)
     nodule = (beneath * 0.6 + (peak - beneath * 0.6) * profile) * (profile > 0.05) * is_added
     return torch.maximum(mips, nodule.clamp(max=CEILING)), torch.maximum(
         tumours, (profile > 0.4) * is_added

@@ -41,8 +41,14 @@ def sometimes(batch: Tensor, share: float) -> Tensor:
     return (uniform(batch, 0, 1) < share).float()
 
 
-def posed(pictures: Tensor, middle_rows: Tensor, shape: tuple[int, int], pose: Pose) -> Posed:
-    """A window of each picture around its middle row, turned, zoomed and shifted."""
+def posed(
+    pictures: Tensor,
+    middle_rows: Tensor,
+    shape: tuple[int, int],
+    pose: Pose,
+    warp_pixels: float = 0,
+) -> Posed:
+    """A window of each picture around its middle row, turned, zoomed, shifted and warped."""
 
     def within(limit: float) -> Tensor:
         return uniform(pictures, -limit, limit)
@@ -55,6 +61,8 @@ def posed(pictures: Tensor, middle_rows: Tensor, shape: tuple[int, int], pose: P
     angle = within(math.radians(pose.turn_degrees))
     rows = middle_rows.view(-1, 1, 1, 1) + y * angle.cos() + x * angle.sin()
     across = x * angle.cos() - y * angle.sin()
+    if warp_pixels:
+        rows, across = (one + warp_pixels * smooth_noise(one, 20) for one in (rows, across))
     height, width = pictures.shape[2:]
     grid = torch.stack([2 * across[:, 0] / width, (2 * rows[:, 0] + 1) / height - 1], dim=-1)
     sampled = functional.grid_sample(pictures.float(), grid, align_corners=False)
