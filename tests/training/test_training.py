@@ -60,6 +60,12 @@ def anatomies(demo, tmp_path_factory):
     return root
 
 
+@pytest.fixture
+def no_export(monkeypatch):
+    """It takes four seconds, so only the tests that run the model do it."""
+    monkeypatch.setattr("photopeak.training.volumes.train.to_onnx", lambda _network: b"")
+
+
 def files_of(images):
     mask = images.avid.with_array((images.avid.array > 0.5).astype(np.uint8))
     return {"SUV": images.pet, "CT": images.ct, "SEG": mask, "organs": images.organs}
@@ -86,14 +92,10 @@ def cohort(files, tmp_path_factory):
     return root
 
 
-@pytest.mark.parametrize(("task", "channels", "classes"), [("organs", 2, 7), ("lesions", 8, 3)])
-def test_a_run_learns_resumes_and_exports(
-    anatomies, tmp_path, monkeypatch, task, channels, classes
-):
-    late = {"self_training_from": (0.9,)} if task == "organs" else {}
-    recipe, losses = RECIPES[task]["cpu"].changed(**TINY | late), {}
-    request = TrainingRequest(task, anatomies, tmp_path, recipe, workers=int(task == "organs"))
+def learn_with_a_break(request, monkeypatch):
     monkeypatch.setattr(loop, "_CHECKPOINT_EVERY_S", 0)
+    monkeypatch.setattr(loop, "_VALIDATION_SCANS", 1)
+    losses = {}
 
     def interrupt(step, loss):
         losses[step] = loss
@@ -106,14 +108,24 @@ def test_a_run_learns_resumes_and_exports(
     card = train(request, resumed.__setitem__)
     assert list(resumed) == list(range(26, 71))
     assert np.mean(list(resumed.values())[-15:]) < 0.8 * np.mean(list(losses.values())[:5])
+    return card
 
-    model, network = (
-        open_models(tmp_path).load(task),
-        UNet(channels, classes, recipe.widths, recipe.leak),
-    )
+
+@pytest.mark.usefixtures("no_export")
+def test_the_organ_cnn_learns_and_resumes_with_a_worker(anatomies, tmp_path, monkeypatch):
+    recipe = RECIPES["organs"]["cpu"].changed(**TINY, self_training_from=(0.9,))
+    request = TrainingRequest("organs", anatomies, tmp_path, recipe, workers=1)
+    assert set(learn_with_a_break(request, monkeypatch).cases) == {"mapped", "unlabelled"}
+
+
+def test_the_detection_cnn_learns_resumes_and_exports(anatomies, tmp_path, monkeypatch):
+    recipe = RECIPES["lesions"]["cpu"].changed(**TINY)
+    request = TrainingRequest("lesions", anatomies, tmp_path, recipe, workers=0)
+    card = learn_with_a_break(request, monkeypatch)
+    model, network = open_models(tmp_path).load("lesions"), UNet(8, 3, recipe.widths, recipe.leak)
     assert model.card.sha256 == card.sha256
-    network.load_state_dict(load_file(tmp_path / f"{task}.checkpoint.safetensors"), strict=False)
-    odd_size = np.random.default_rng(0).random((channels, 7, 21, 50), np.float32)
+    network.load_state_dict(load_file(tmp_path / "lesions.checkpoint.safetensors"), strict=False)
+    odd_size = np.random.default_rng(0).random((8, 7, 21, 50), np.float32)
     np.testing.assert_allclose(
         model.network(odd_size), loop.as_function(network)(odd_size), atol=1e-3
     )
@@ -135,6 +147,7 @@ def test_the_papers_recipe_learns_a_cohort_at_reduced_size(cohort, tmp_path):
     assert metrics["methods"]["The paper's post-processing"]["sensitivity"]["value"] >= 0.5
 
 
+@pytest.mark.usefixtures("no_export")
 def test_a_cohort_with_metastases_teaches_the_whole_scan(files, tmp_path):
     metastasis = Mass((-70, 0, -290), 30, suv=12)
     pet, ct = with_balls(files["SUV"], files["CT"], [metastasis])
@@ -144,7 +157,7 @@ def test_a_cohort_with_metastases_teaches_the_whole_scan(files, tmp_path):
     command = ("train", "lesions", tmp_path / "data", "--out", tmp_path / "m", *options)
     assert "No case has a lesion in the lungs" in run(*command, "--lungs-only").err
     assert run(*command).status == 0
-    assert open_models(tmp_path / "m").load("lesions").settings(MarkSettings).anywhere
+    assert open_models(tmp_path / "m").card("lesions").settings["anywhere"]
 
     avid, rng = pet.with_array(ball), np.random.default_rng(0)
     recipe = RECIPES["lesions"]["cpu"].changed(close_up_mm=None)
@@ -236,6 +249,7 @@ def test_a_folder_without_cases_is_refused(tmp_path):
     assert (done.status, "no cases" in done.err) == (2, True)
 
 
+@pytest.mark.usefixtures("no_export")
 def test_a_checkpoint_of_the_first_release_is_resumed_and_a_later_one_refused(anatomies, tmp_path):
     checkpoint = Path(shutil.copy(FIRST_RELEASE_CHECKPOINT, tmp_path))
     stored, steps = load_file(checkpoint)["stem.0.weight"], {}
