@@ -26,6 +26,7 @@ import shutil
 import subprocess
 import sys
 import tomllib
+from datetime import datetime
 from importlib import import_module
 from itertools import product
 from pathlib import Path
@@ -99,7 +100,8 @@ def placeholders(demo, tmp_path_factory):
     grid = Grid.axial(*demo.ct.grid.bounds_mm, 7)
     pet, ct = resample(demo.pet, grid), resample(demo.ct, grid, -1000)
     write_dicom(pet, ct, root / "STUDY", Visit("A"))
-    for name in ("PATH", "ARCHIVE/a"):
+    write_dicom(pet, ct, root / "current", Visit("A", scanned=datetime(2026, 6, 14, 10, 30)))
+    for name in ("PATH", "ARCHIVE/a", "prior"):
         shutil.copytree(root / "STUDY", root / name)
     shutil.make_archive(root / "study", "zip", root / "STUDY")
     for name, volume in (("SUV", pet), ("CT", ct), ("STUDY_OR_CT", ct)):
