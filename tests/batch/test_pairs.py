@@ -10,7 +10,7 @@ from photopeak.batch.finding import studies_in
 from photopeak.batch.jobs import Entry
 from photopeak.batch.pairs import pairs_of
 from photopeak.batch.studies import StudyJob
-from photopeak.imaging import write_nifti
+from photopeak.imaging import StudyInfo, write_nifti
 from photopeak.simulation.dicom_export import Visit, ct_images, pet_images
 from tests.batch.conftest import HERE, table
 from tests.cohorts.phantoms import write_folder
@@ -84,3 +84,22 @@ def test_studies_of_unknown_order_get_no_response(tmp_path, in_process):
     )
     (row,) = table(tmp_path / "out" / "comparisons.csv")
     assert (row["status"], row["response"], "earlier" in row["reason"]) == ("refused", "", True)
+
+
+@pytest.mark.parametrize(
+    ("studies", "expected"),
+    [
+        ([(1, "FDG"), (2, "PSMA"), (3, "Fluorodeoxyglucose")], [(0, 1, 0), (0, 2, 1)]),
+        ([(1, ""), (2, "PSMA"), (3, "FDG"), (4, "psma")], [(0, 1, 0), (0, 2, 1), (1, 3, 1)]),
+        ([(1, "FDG"), (2, "FDG"), (2, "FDG")], [(0, 1, 0), (0, 2, 1)]),
+    ],
+)
+def test_another_tracer_or_a_second_scan_that_day_is_passed_over(tmp_path, studies, expected):
+    def job(number, month, tracer):
+        info = StudyInfo(fingerprint="", patient_id="A", date=f"2026-0{month}-01", tracer=tracer)
+        study = SimpleNamespace(info=info, name_under=lambda _key: str(number))
+        return StudyJob(SimpleNamespace(out=tmp_path, key=None), study)
+
+    jobs = [job(number, *one) for number, one in enumerate(studies)]
+    pairs = pairs_of(dict.fromkeys(jobs, Entry(files=("result.json",))))
+    assert [(jobs.index(p.prior), jobs.index(p.current), p.between) for p in pairs] == expected

@@ -5,13 +5,13 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
-from itertools import pairwise
 from pathlib import Path
 
 from photopeak.batch.jobs import ENTRY, Entry, Job, Writer
 from photopeak.batch.studies import StudyJob
 from photopeak.errors import RefusalError
 from photopeak.files import Destination
+from photopeak.imaging import names_fdg
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +21,7 @@ class PairJob(Job):
     prior: StudyJob
     current: StudyJob
     between: int
-    """How many of the patient's studies that lie between them could not be analysed."""
+    """How many of the patient's studies lie between them, and were passed over."""
 
     @property
     def folder(self) -> Path:
@@ -52,7 +52,10 @@ class PairJob(Job):
 
 
 def pairs_of(entries: Mapping[StudyJob, Entry]) -> Iterator[PairJob]:
-    """Each patient's analysed studies, two by two in order of time."""
+    """Each analysed study with its patient's last of the same tracer, on an earlier day.
+
+    Where there is none, it is with the one before it, so that a row says why it has no comparison.
+    """
     patients = defaultdict(list)
     # Patients stay in the entries' order: under a key, that of their true dates would tell of them.
     for job in entries:
@@ -60,9 +63,11 @@ def pairs_of(entries: Mapping[StudyJob, Entry]) -> Iterator[PairJob]:
             patients[job.study.info.patient_id].append(job)
     for jobs in patients.values():
         jobs.sort(key=lambda job: (_day(job), job.study.info.time, job.folder))
-        analysed = [(place, job) for place, job in enumerate(jobs) if entries[job].files]
-        for (first, prior), (second, current) in pairwise(analysed):
-            yield PairJob(current.plan, prior, current, second - first - 1)
+        analysed = [job for job in jobs if entries[job].files]
+        for place, current in enumerate(analysed[1:], 1):
+            earlier = analysed[:place]
+            prior = ([one for one in earlier if _may_precede(one, current)] or earlier)[-1]
+            yield PairJob(current.plan, prior, current, jobs.index(current) - jobs.index(prior) - 1)
 
 
 def withdraw_others(studies: Iterable[StudyJob], pairs: Iterable[PairJob]) -> None:
@@ -76,6 +81,16 @@ def withdraw_others(studies: Iterable[StudyJob], pairs: Iterable[PairJob]) -> No
 def _folder_of(current: StudyJob) -> Path:
     """A study has one prior, so the later study's name will do."""
     return current.plan.out / "comparisons" / current.folder.name
+
+
+def _may_precede(prior: StudyJob, current: StudyJob) -> bool:
+    return date.min < _day(prior) < _day(current) and _tracer(prior) == _tracer(current)
+
+
+def _tracer(job: StudyJob) -> str:
+    """One that is not recorded is taken to be FDG, as in the analysis."""
+    name = job.options.tracer or job.study.info.tracer
+    return "".join(name.casefold().split()) if name and not names_fdg(name) else "fdg"
 
 
 def _day(job: StudyJob) -> date:

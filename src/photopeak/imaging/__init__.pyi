@@ -109,4 +109,5 @@ from .suv.inputs import HALF_LIVES_S as HALF_LIVES_S
 from .suv.inputs import Inputs as Inputs
 from .suv.tracer import OtherTracerError as OtherTracerError
 from .suv.tracer import check_is_fdg as check_is_fdg
+from .suv.tracer import names_fdg as names_fdg
 from .suv.tracer import tracer_names as tracer_names
