@@ -109,3 +109,36 @@ def test_different_tracers_are_refused_and_two_names_of_fdg_are_not():
 def test_a_second_export_of_one_pet_is_the_same_study():
     with pytest.raises(RefusalError, match="same study"):
         check_studies(study(9, date="2026-01-05", study_uid="1.2"), study(9, study_uid="1.3"))
+
+
+@pytest.mark.parametrize(
+    ("then", "now", "is_one"),
+    [
+        ("GE MEDICAL SYSTEMS Discovery MI", "GE HealthCare Discovery MI", True),
+        ("SIEMENS Biograph64_mCT", "Siemens Healthineers Biograph 64 mCT", True),
+        ("GE MEDICAL SYSTEMS Discovery ST", "GE MEDICAL SYSTEMS Discovery STE", False),
+    ],
+)
+def test_a_scanner_is_the_same_however_its_maker_spells_it(then, now, is_one):
+    comparison = compared([Ball(10)], [Ball(5)], {"scanner": then}, {"scanner": now})
+    assert (comparison.response == "PMR") == is_one
+
+
+@pytest.mark.parametrize(
+    ("now", "is_other"),
+    [
+        *(({"sex": sex}, sex == "M") for sex in ("F", "", "O", "M")),
+        *(({"age_years": age}, age in (62, 67)) for age in (None, 0, 62, 63, 66, 67)),
+        ({"age_years": 70, "date": "2032-01-05"}, False),
+    ],
+)
+def test_one_id_on_two_peoples_records_gives_no_response(now, is_other):
+    comparison = compared([Ball(10)], [Ball(5)], {"sex": "F", "age_years": 64}, now)
+    assert comparison.response == ("undetermined" if is_other else "PMR")
+    assert comparison.may_be_of_two == is_other
+
+
+@pytest.mark.parametrize(("name", "notes"), [("JANE A DOE", []), ("Doe, Mary", ["other_name"])])
+def test_another_name_is_noted(name, notes):
+    comparison = compared([Ball(10)], [], {"patient_name": "Doe, Jane"}, {"patient_name": name})
+    assert codes(comparison.notes) == notes

@@ -209,3 +209,19 @@ def test_the_page_stands_alone_and_a_headers_text_stays_text(before, after):
     assert not re.search(r"https?:|src=|<script>alert", page)
     assert page.count("not a medical device") == page.count("Not met") == 1
     assert ("does not cover this place" in page) == bool(before)
+
+
+def test_two_studies_of_another_tracer_get_figures_but_no_percist(files):
+    masks = {"prior_mask": files / "first.nii.gz", "current_mask": files / "second.nii.gz"}
+    options = photopeak.ReadOptions(tracer="PSMA-1007")
+    both = photopeak.compare(files / "first", files / "second", options=options, **masks)
+    assert (both.response, both.reasons[0].code) == ("undetermined", "not_fdg")
+    assert both.tlg_g.percent == pytest.approx(-50, abs=0.1)
+
+
+def test_the_page_keeps_the_capitals_in_a_place():
+    comparison = compared([], [Ball(7)])
+    new = comparison.new[0].model_copy(update={"location": "segment IVa"})
+    comparison = comparison.model_copy(update={"new": (new,)})
+    page = comparison_html(comparison, timepoint([]), timepoint([Ball(7)], later=True))
+    assert page.count("Segment IVa") == 2

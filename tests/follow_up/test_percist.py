@@ -260,3 +260,30 @@ def test_nothing_new_is_ever_a_response(left, suv, mm, status, at):
     comparison = compared([Ball(12)], [Ball(left), Ball(suv, at, mm, status)])
     assert comparison.response in ("PMD", "undetermined")
     assert ids(comparison.new) == [2]
+
+
+@pytest.mark.parametrize("status", ["unlisted", "rejected"])
+@pytest.mark.parametrize(("now", "category"), [(6, "PMR"), (8, "SMD")])
+def test_uptake_that_was_no_lesion_is_no_baseline_to_fall_from(status, now, category):
+    """The one known lesion is unchanged, or has risen by a third."""
+    comparison = compared([Ball(6), Ball(15, LEFT, status=status)], [Ball(now), Ball(5, LEFT)])
+    assert (comparison.response, comparison.category) == ("undetermined", category)
+    assert codes(comparison.reasons) == ["unlisted_baseline"]
+
+
+def test_an_unlisted_baseline_that_decides_nothing_forbids_nothing():
+    before = [Ball(12), Ball(15, LEFT, status="unlisted")]
+    assert compared(before, [Ball(6), Ball(5, LEFT)]).response == "PMR"
+    assert compared([Ball(8, status="unlisted")], [Ball(8)]).response == "SMD"
+
+
+@pytest.mark.parametrize(("how", "response"), [(MASKED, "PMD"), ({}, "undetermined")])
+def test_a_new_lesion_in_warm_tissue_is_not_taken_to_have_been_there(how, response):
+    liver = {"tissue_suv": 2.8, "liver": 2.8} | how
+    comparison = compared([Ball(12)], [Ball(6), Ball(3.6, LEFT, site="liver")], liver, liver)
+    assert (ids(comparison.new), comparison.response) == ([2], response)
+
+
+def test_totals_that_lack_an_outline_say_so():
+    assert codes(compared([Ball(10)], [Ball(9, status="unlisted")]).notes) == ["unoutlined_now"]
+    assert codes(compared([Ball(10, status="unlisted")], [Ball(9)]).notes) == ["unoutlined_before"]

@@ -1,5 +1,6 @@
 """Whether two studies can be compared at all, and PERCIST's conditions for a response."""
 
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import date
@@ -14,7 +15,10 @@ from photopeak.imaging import PetStudy, StudyInfo
 _UPTAKE_MINUTES, _UPTAKE_APART_MINUTES = (50, 70), 15
 _REFERENCE_PERCENT, _REFERENCE_APART = 20, 0.3
 _DOSE_PERCENT, _WEIGHT_PERCENT = 20, 10
+_AGE_SLACK_YEARS = 1
 _UNKNOWN = "not recorded"
+_TRADE_WORDS = re.compile(r"medical|systems?|health(care|ineers)|[\W_]", re.IGNORECASE)
+"""A new release of a scanner's software may spell its maker or its model anew."""
 
 
 def check_sequence(prior: StudyInfo, current: StudyInfo) -> None:
@@ -66,6 +70,24 @@ def are_two_patients(prior: StudyInfo, current: StudyInfo) -> bool:
     return _agree(prior.patient_id, current.patient_id) is False
 
 
+def record_conflict(prior: StudyInfo, current: StudyInfo) -> str:
+    """How the sexes or the ages rule out one patient, if they do. Two hospitals can share an ID."""
+    if {prior.sex, current.sex} == {"F", "M"}:
+        return f"sex {prior.sex}, then {current.sex}"
+    then, now, days = prior.age_years, current.age_years, interval_days(prior, current)
+    if not (then and now and days and days > 0):
+        return ""
+    # An age that stands still may have been given for both studies, or capped by an anonymiser.
+    is_possible = -_AGE_SLACK_YEARS <= now - then <= days / 365 + 1 + _AGE_SLACK_YEARS
+    return "" if is_possible else f"age {then}, and {days} days later {now}"
+
+
+def bear_two_names(prior: StudyInfo, current: StudyInfo) -> bool:
+    """Whatever their case and order. One may lack a part, such as a middle name."""
+    first, second = (set(re.findall(r"\w+", s.patient_name.casefold())) for s in (prior, current))
+    return not (first <= second or second <= first)
+
+
 def interval_days(prior: StudyInfo, current: StudyInfo) -> int | None:
     """The days from one study to the other, if both are dated."""
     with suppress(ValueError):
@@ -87,7 +109,7 @@ def conditions_of(prior: Result, current: Result) -> tuple[Criterion, ...]:
         *_uptake_times(prior.suv.uptake_minutes, current.suv.uptake_minutes),
         _reference(prior, current, scales),
         _within("dose", "Injected dose", doses, "MBq", _DOSE_PERCENT),
-        _same("scanner", [one.study.scanner for one in results]),
+        _scanner([one.study.scanner for one in results]),
         _reconstruction(prior, current),
     ]
     if not scales:
@@ -168,6 +190,11 @@ def _criterion(
     is_met = None if first is None or second is None else holds(Trend(prior=first, current=second))
     prior, current = (_shown(one, form, absent) for one in values)
     return Criterion(code=code, label=label, rule=rule, prior=prior, current=current, is_met=is_met)
+
+
+def _scanner(names: list[str]) -> Criterion:
+    is_met = _agree(*(_TRADE_WORDS.sub("", one) for one in names))
+    return _same("scanner", names).model_copy(update={"is_met": is_met})
 
 
 def _reconstruction(prior: Result, current: Result) -> Criterion:

@@ -8,14 +8,16 @@ import numpy as np
 from photopeak.findings import Analysis, Result, Statement
 from photopeak.follow_up.comparability import (
     are_two_patients,
+    bear_two_names,
     check_studies,
     conditions_of,
     interval_days,
+    record_conflict,
     sul_scales,
 )
 from photopeak.follow_up.comparison import Comparison, Criterion, Examination
 from photopeak.follow_up.pairing import Corrections
-from photopeak.follow_up.percist import Numbers, obstacles, uncounted
+from photopeak.follow_up.percist import Numbers, obstacles, uncounted, unoutlined
 from photopeak.follow_up.reasons import Reason
 from photopeak.follow_up.registration import register
 from photopeak.follow_up.same_patient import SamePatient, check_same_patient
@@ -58,6 +60,8 @@ def compare_timepoints(
     numbers = Numbers(tracks, "SULpeak" if scales else "SUVpeak")
     (category, grounds), conditions = numbers.ruling, conditions_of(then, now)
     against = [*_unfit(then, now, registration, same_patient, conditions), *obstacles(numbers)]
+    if not (prior.is_fdg and current.is_fdg):
+        against.insert(0, Reason.NOT_FDG.stated())
     middle_mm = np.mean(prior.pet.grid.bounds_mm, axis=0)
     return Comparison(
         response=category if category and not against else "undetermined",
@@ -80,6 +84,7 @@ def compare_timepoints(
         current_only=tuple(tracks.current_only),
         notes=(
             *([] if against else uncounted(numbers)),
+            *unoutlined(numbers),
             *_notes(then, now, same_patient, conditions),
         ),
         interval_days=interval_days(then.study, now.study),
@@ -99,6 +104,8 @@ def _unfit(
         yield Reason.OTHER_PATIENT.stated(why=same_patient.reason)
     if are_two_patients(prior.study, current.study):
         yield Reason.OTHER_ID.stated()
+    if difference := record_conflict(prior.study, current.study):
+        yield Reason.OTHER_RECORD.stated(difference=difference)
     if registration.fit.trust == "poor":
         yield Reason.POOR_REGISTRATION.stated()
     for one in conditions:
@@ -114,6 +121,8 @@ def _notes(
 ) -> Iterator[Statement]:
     if same_patient.verdict == "undetermined":
         yield Reason.UNCONFIRMED_PATIENT.stated(why=same_patient.reason)
+    if bear_two_names(prior.study, current.study):
+        yield Reason.OTHER_NAME.stated()
     if not sul_scales(prior, current):
         yield Reason.BY_SUV.stated()
     if unchecked := [one.label.lower() for one in conditions if one.is_met is None]:

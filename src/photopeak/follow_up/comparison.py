@@ -9,6 +9,7 @@ from pydantic import computed_field
 from photopeak.anatomy import Side, Site
 from photopeak.errors import RefusalError, check_format
 from photopeak.findings import Alert, Statement
+from photopeak.follow_up.reasons import Reason
 from photopeak.follow_up.same_patient import SamePatient
 from photopeak.follow_up.transform import Fit
 from photopeak.imaging import StudyInfo
@@ -175,6 +176,12 @@ class Comparison(Record):
         """The earlier id that each later one carries on. Of a split or merge, the hottest part."""
         listed = (pair for pair in self.pairs if pair.prior and pair.current)
         return {pair.current[0].id: pair.prior[0].id for pair in listed}
+
+    @property
+    def may_be_of_two(self) -> bool:
+        """Whether the anatomy or the records say that these are two patients."""
+        codes = {Reason.OTHER_PATIENT.code, Reason.OTHER_ID.code, Reason.OTHER_RECORD.code}
+        return any(one.code in codes for one in self.reasons)
 
     def in_quantity(self, role: Role, suv: float) -> float:
         """An SUV of one of the studies, in the unit that peaks are compared in."""

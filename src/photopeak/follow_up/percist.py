@@ -33,6 +33,8 @@ class Numbers:
     tracks: Tracks
     quantity: Peak
     with_foci: bool = False
+    from_listed: bool = False
+    """Uptake that the prior does not list cannot be its target."""
 
     @cached_property
     def pairs(self) -> list[Pair]:
@@ -50,7 +52,8 @@ class Numbers:
     def target(self) -> Target | None:
         """The place of a resolved lesion is the later target only if nothing else is left."""
         then, now = self.tracks.before.scale, self.tracks.now.scale
-        earlier = [(one.peak.prior, _first_id(one.prior)) for one in self.pairs]
+        eligible = [one for one in self.pairs if one.prior or not self.from_listed]
+        earlier = [(one.peak.prior, _first_id(one.prior)) for one in eligible]
         earlier += [(one.suv_peak * then, one.id) for one in self.resolved]
         later = [(one.peak.current, _first_id(one.current)) for one in self.pairs]
         later += [(one.suv_peak * now, one.id) for one in self.new]
@@ -143,6 +146,7 @@ def obstacles(numbers: Numbers) -> Iterator[Statement]:
     if category == "PMD":
         yield from _doubtful_progression(numbers)
     else:
+        yield from _doubtful_baseline(numbers)
         yield from _possible_progression(numbers)
 
 
@@ -152,6 +156,16 @@ def uncounted(numbers: Numbers) -> list[Statement]:
     left = [pair.current[0] for pair in pairs if pair.status == "review" and pair.current]
     is_needed = left and numbers.category != "PMD"
     return [Reason.UNCOUNTED_FOCI.stated(findings=named(left))] if is_needed else []
+
+
+def unoutlined(numbers: Numbers) -> list[Statement]:
+    """A note on the lesions that are there, but that the totals lack."""
+    left = [one for one in numbers.pairs if not (one.volume_ml or one.is_at_background)]
+    sides = (
+        (Reason.UNOUTLINED_NOW, [one.prior[0] for one in left if one.prior]),
+        (Reason.UNOUTLINED_BEFORE, [one.current[0] for one in left if one.current]),
+    )
+    return [reason.stated(findings=named(some)) for reason, some in sides if some]
 
 
 def named(findings: Sequence[Followed]) -> str:
@@ -197,6 +211,15 @@ def _doubtful_progression(numbers: Numbers) -> Iterator[Statement]:
     if not numbers.new and numbers.target and numbers.target.current_id is None:
         hottest = max(numbers.pairs, key=lambda pair: pair.peak.current)
         yield Reason.UNLISTED_RISE.stated(findings=named(hottest.prior))
+
+
+def _doubtful_baseline(numbers: Numbers) -> Iterator[Statement]:
+    """Uptake that was normal, or that a reader rejected, must not make the lesions seem to fall."""
+    if not numbers.target or numbers.target.prior_id is not None:
+        return
+    if (replace(numbers, from_listed=True).category or "SMD") != numbers.category:
+        hottest = max(numbers.pairs, key=lambda pair: pair.peak.prior)
+        yield Reason.UNLISTED_BASELINE.stated(findings=named(hottest.current))
 
 
 def _possible_progression(numbers: Numbers) -> Iterator[Statement]:

@@ -25,6 +25,8 @@ class Reason(Wording):
     # Why there is no response.
     OTHER_PATIENT = "The two studies may not be of one patient. {why}"
     OTHER_ID = "The two studies have different patient IDs."
+    OTHER_RECORD = "The two studies' records do not fit one patient: {difference}."
+    NOT_FDG = "PERCIST is for FDG, and these studies are of another tracer."
     POOR_REGISTRATION = "The two bodies could not be laid on each other, so the pairs are in doubt."
     NOT_COMPARABLE = "{label}: {values}, where PERCIST asks for {rule}."
     NO_LESION = "The prior study has no lesion to measure a response by."
@@ -47,6 +49,10 @@ class Reason(Wording):
         "The rise is in uptake that the current study does not list, at the place of {findings}. "
         "A reader should look at it."
     )
+    UNLISTED_BASELINE = (
+        "The change is measured from uptake that the prior does not list, at the place of "
+        "{findings}. If that was tumour, it should be outlined in the prior."
+    )
     FAINT_NEW_LESION = (
         "What is new is no hotter than the tissue beside it, so it awaits a reader: {findings}."
     )
@@ -55,6 +61,15 @@ class Reason(Wording):
     # What else a reader should know.
     BY_SUV = "SUVpeak is compared, since SULpeak takes a height and a sex for both studies."
     UNCOUNTED_FOCI = "Steady foci that await a reader are not counted: {findings}."
+    UNOUTLINED_NOW = (
+        "The current volume and TLG are too low: they lack what is still there, but has no "
+        "outline, of the prior's {findings}."
+    )
+    UNOUTLINED_BEFORE = (
+        "Both studies' volume and TLG leave out what the prior shows but has no outline of: "
+        "{findings}."
+    )
+    OTHER_NAME = "The two studies bear different names."
     UNCHECKED = "Not checked, since the studies do not say: {conditions}."
     UNCONFIRMED_PATIENT = "The anatomy could not confirm that this is one patient. {why}"
     UNDATED = "The dates do not tell which study is the earlier, so they were taken as given."

@@ -49,13 +49,14 @@ class Timepoint:
     """Keeps an organ's own uptake from being taken for that of a finding beside it."""
     ct: Volume | None = None
     """Only for the pictures."""
+    is_fdg: bool = True
     sightings: dict[object, Sighting] = field(default_factory=dict)
     """No decision changes them, so `replace` keeps them for the next step of a review."""
 
     @classmethod
     def of(cls, analysis: Analysis) -> Self:
-        study = analysis.study
-        return cls(analysis.result, study.pet, analysis.labels, analysis.organs, study.ct)
+        study, organs = analysis.study, analysis.organs
+        return cls(analysis.result, study.pet, analysis.labels, organs, study.ct, study.is_fdg)
 
     @cached_property
     def points_mm(self) -> dict[int, Array]:

@@ -180,7 +180,7 @@ class Tracks:
             )
             return
         suv_peak = new.suv_peak * now.scale / self.before.scale
-        earlier_suv = seen.suv_peak if self._was_there(suv_peak, seen) else None
+        earlier_suv = seen.suv_peak if self._was_there(new, suv_peak, seen) else None
         if earlier_suv is None and self._is_an_edge(new, suv_peak, seen):
             if new.status == "review":
                 earlier_suv = min(seen.hottest_suv, suv_peak)
@@ -205,16 +205,20 @@ class Tracks:
         if is_vouched_for or seen.hottest_suv < AS_HOT * suv_peak:
             return False
         is_speck = new.site != Site.LUNG and new.percist_measurable is False
-        return bool(is_speck and are_alike(seen.hottest_suv, suv_peak)) or not later.stands_out(new)
-
-    def _was_there(self, suv_peak: float, seen: Sighting) -> bool:
-        if seen.suv_peak >= AS_HOT * suv_peak:
+        if is_speck and are_alike(seen.hottest_suv, suv_peak):
             return True
+        return seen.suv_peak >= AS_HOT * suv_peak or not later.stands_out(new)
+
+    def _was_there(self, new: Finding, suv_peak: float, seen: Sighting) -> bool:
         earlier, around = self.before.timepoint, seen.surroundings_suv
-        if earlier.is_background(seen.suv_peak, around):
-            return False
+        is_as_hot = seen.suv_peak >= AS_HOT * suv_peak
         is_alike = seen.suv_peak - around >= _SAME_FOCUS * (suv_peak - around)
-        return is_alike or bool(earlier.result.references.is_measurable(seen.suv_peak))
+        if not earlier.is_background(seen.suv_peak, around):
+            is_measurable = earlier.result.references.is_measurable(seen.suv_peak)
+            return is_as_hot or is_alike or bool(is_measurable)
+        # Plain liver or marrow can be within 30% of a lesion that has since come to stand out.
+        is_plain = is_alike or new.status != "lesion"
+        return is_as_hot and (is_plain or not self.now.timepoint.stands_out(new))
 
     def _peak(self, prior_suv: float, current_suv: float) -> Trend:
         return Trend(prior=prior_suv * self.before.scale, current=current_suv * self.now.scale)

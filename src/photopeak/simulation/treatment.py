@@ -34,7 +34,7 @@ _PEAK_SIGMA_MM = 6.2 / 5**0.5
 """The spread of a 1 mL sphere along one axis."""
 
 
-class Outcome(StrEnum):
+class TreatmentOutcome(StrEnum):
     CLEARS = "clears"
     FADES = "fades"
     STAYS = "stays"
@@ -45,7 +45,7 @@ class Outcome(StrEnum):
     MIXED = "fades, but one lesion flares"
 
 
-_O = Outcome
+_O = TreatmentOutcome
 _TURNS = (
     *(_O.FADES, _O.STAYS, _O.SEEDS_LUNG, _O.CLEARS, _O.FLARES, _O.FADES, _O.STAYS, _O.GROWS),
     *(_O.MIXED, _O.FADES, _O.CLEARS, _O.STAYS, _O.SEEDS_ELSEWHERE, _O.FADES, _O.FLARES),
@@ -70,7 +70,9 @@ class _Growth:
     faintest_suv: float = FAINTEST_SUV
     """Below it, it would not show against its tissue, and resolves."""
 
-    def changed(self, outcome: Outcome, rng: Generator, persists: bool) -> "_Growth | None":
+    def changed(
+        self, outcome: TreatmentOutcome, rng: Generator, persists: bool
+    ) -> "_Growth | None":
         uptake, size = (rng.uniform(*bounds) for bounds in _FACTORS[outcome])
         first, faintest = self.masses[0], self.faintest_suv
         is_slight = first.suv * uptake < faintest or first.diameter_mm * size < _SMALLEST_MM
@@ -97,7 +99,7 @@ class KnownScan:
 class TreatedPatient:
     prior: KnownScan
     current: KnownScan
-    outcome: Outcome
+    outcome: TreatmentOutcome
 
     @property
     def response(self) -> str:
@@ -159,7 +161,9 @@ def treated_patient(
     return TreatedPatient(prior, _scanned(body, after, looks, later, rng, is_moved=True), outcome)
 
 
-def _treated(before: dict[int, _Growth], outcome: Outcome, rng: Generator) -> dict[int, _Growth]:
+def _treated(
+    before: dict[int, _Growth], outcome: TreatmentOutcome, rng: Generator
+) -> dict[int, _Growth]:
     after = {}
     for number, growth in before.items() if outcome != _O.CLEARS else ():
         own = outcome if outcome in _FACTORS else _O.FADES

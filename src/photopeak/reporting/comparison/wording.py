@@ -86,7 +86,7 @@ def courses_of(comparison: Comparison) -> list[Course]:
 
 def verdict(comparison: Comparison) -> str:
     """One line, with no full stop."""
-    if comparison.same_patient.verdict == "mismatch":
+    if comparison.may_be_of_two:
         return "Identity alert: these may be two patients, so no response is given"
     if (response := comparison.response) != "undetermined":
         return f"PERCIST: {CATEGORIES[response]} ({response})"
