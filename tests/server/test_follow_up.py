@@ -254,3 +254,35 @@ def test_a_result_is_listed_before_its_files_and_a_restart_still_writes_them(
     with patch.dict("photopeak.server.jobs.work._in_hand", clear=True):
         empty_site.work()
     assert {"version-1/report.html", "version-1/seg.dcm"} <= set(empty_site.study()["files"])
+
+
+def test_a_readers_pairings_outlast_a_new_analysis_of_the_prior(patient):
+    for number, earlier in ((1, [2]), (2, [])):
+        patient.site.call("PUT", f"{patient.path}/findings/{number}/pairing", {"prior": earlier})
+    before = patient.fates
+    patient.site.call("DELETE", f"{patient.prior_path}/signature")
+    patient.site.call("POST", f"/studies/{patient.then}/analyses", {})
+    with scripted():
+        patient.site.work()
+    assert (patient.study["link"]["prior"]["version"], patient.fates) == (2, before)
+    assert ("new", [], [2]) in before
+
+
+def test_a_scan_of_the_same_day_is_the_prior_only_if_a_reader_says_so(patient):
+    with patient.site.store.writing() as database:
+        query = "UPDATE studies SET date = ?, time = '00:01' WHERE id = ?"
+        database.execute(query, (patient.study["date"], patient.then))
+    assert patient.site.call("DELETE", f"{patient.path}/prior")["follow_up"] is None
+    patient.site.call("PUT", f"{patient.path}/prior", {"study": patient.then})
+    assert patient.study["link"]["prior"]["id"] == patient.then
+
+
+def test_a_prior_with_the_id_but_another_sex_is_an_identity_alert(patient):
+    with patient.site.store.writing() as database:
+        query = (
+            "UPDATE versions SET result = json_set(result, '$.study.sex', 'M') WHERE study_id = ?"
+        )
+        database.execute(query, (patient.then,))
+    result = patient.site.call("DELETE", f"{patient.path}/prior")
+    assert f"alert identity-record-{patient.then}" in result["unresolved"]
+    assert (patient.study["response"], result["follow_up"]["tracking_uids"]) == ("undetermined", {})

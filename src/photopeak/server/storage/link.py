@@ -1,6 +1,7 @@
 """What ties a version to its patient's earlier study. A sign-off fixes it for good."""
 
 import math
+from collections.abc import Iterable
 
 from pydantic import Field
 
@@ -44,19 +45,26 @@ class Choices(Record):
 
     def carried(self, was: Result, now: Result) -> "tuple[Choices, list[int]]":
         """For a new version, and the ids whose pairings found no finding at the same peak."""
-        peaks = {one.id: one.peak_lps_mm for one in was.findings}
-        ids = {
-            old: new.id
-            for old in {number for own in self.pairings.values() for number in own} & peaks.keys()
-            for new in now.findings
-            if math.dist(peaks[old], new.peak_lps_mm) <= _SAME_PEAK_MM
-        }
+        paired = {number for own in self.pairings.values() for number in own}
+        ids = _successors(paired, was, now)
         pairings = {
             key: {ids[number]: earlier for number, earlier in own.items() if number in ids}
             for key, own in self.pairings.items()
         }
-        lost = {number for own in self.pairings.values() for number in own} - ids.keys()
-        return self.model_copy(update={"pairings": pairings}), sorted(lost & peaks.keys())
+        lost = (paired - ids.keys()) & {one.id for one in was.findings}
+        return self.model_copy(update={"pairings": pairings}), sorted(lost)
+
+    def renumbered(self, replaced: Prior, was: Result, prior: Prior, now: Result) -> "Choices":
+        """For a prior's new version. A pairing lapses if none of its earlier findings is left."""
+        pairings = dict(self.pairings)
+        own = pairings.pop(replaced.key)
+        ids = _successors((old for earlier in own.values() for old in earlier), was, now)
+        pairings[prior.key] = {
+            number: kept
+            for number, earlier in own.items()
+            if (kept := tuple(sorted({ids[old] for old in earlier if old in ids}))) or not earlier
+        }
+        return self.model_copy(update={"pairings": pairings})
 
     def without(self, finding: int) -> "Choices":
         pairings = {
@@ -73,3 +81,14 @@ class Link(Record):
     problem: str = ""
     """Why the two could not be compared. Without either, the comparison is still to come."""
     follow_up: FollowUp | None = None
+
+
+def _successors(ids: Iterable[int], was: Result, now: Result) -> dict[int, int]:
+    """For each of these findings, that of the new version with the same peak, if there is one."""
+    peaks = {one.id: one.peak_lps_mm for one in was.findings}
+    return {
+        old: new.id
+        for old in peaks.keys() & ids
+        for new in now.findings
+        if math.dist(peaks[old], new.peak_lps_mm) <= _SAME_PEAK_MM
+    }

@@ -47,12 +47,18 @@ def link_of(store: Store, database: Database, version: Version) -> Link:
     usable = {
         row["id"]: row for row in earlier_studies(database, version.study_id) if row["version"]
     }
-    if choices.prior_id == NO_PRIOR or not usable:
+    # A delayed or repeated scan of the same day would hide what changed since the last visit.
+    latest = (one for one in usable.values() if one["date"] < version.automatic.study.date)
+    row = usable.get(choices.prior_id) or next(latest, None)
+    if choices.prior_id == NO_PRIOR or row is None:
         follow_up = FollowUp(alerts=alerts, tracking_uids=uids) if alerts or uids else None
         return Link(choices=choices, follow_up=follow_up)
-    row = usable.get(choices.prior_id) or next(iter(usable.values()))
     earlier = Version.load(database, row["id"], row["version"])
     prior = as_prior(earlier)
+    for number in range(1, prior.version):
+        if (replaced := prior.model_copy(update={"version": number})).key in choices.pairings:
+            was = Version.load(database, prior.id, number).reviewed
+            choices = choices.renumbered(replaced, was, prior, earlier.reviewed)
     alignment = alignments.find(database, version, prior.id, prior.version)
     if alignment is None:
         alignments.ask(database, version, earlier)
@@ -70,9 +76,10 @@ def link_of(store: Store, database: Database, version: Version) -> Link:
             problem = f"The comparison failed. {explained(error)}"
     else:
         problem = alignment.problem
-    if comparison and comparison.same_patient.verdict != "mismatch":
+    if comparison:
+        alerts += tuple(_alerts(prior, comparison))
+    if comparison and not comparison.may_be_of_two:
         uids = _inherited(store, database, earlier, comparison) | uids
-        alerts += tuple(_cautions(comparison))
     follow_up = FollowUp(
         response=comparison.response if comparison else None,
         lines=_lines(prior, comparison, problem),
@@ -109,8 +116,17 @@ def prior_alerts(comparison: Comparison) -> list[str]:
     return alert_lines(comparison.model_copy(update={"current": unalerted}))
 
 
-def _cautions(comparison: Comparison) -> Iterator[Alert]:
-    """Earlier lesions that may still be there, so that the study cannot read "no findings"."""
+def _alerts(prior: Prior, comparison: Comparison) -> Iterator[Alert]:
+    """Another's records, and earlier lesions that may still be there. Each forbids "no findings".
+
+    Another anatomy has its alert from the alignment.
+    """
+    for reason in comparison.reasons:
+        if reason.code == "other_record":
+            text = f"The study of {prior.date} has this patient ID. {reason.text}"
+            yield Alert(kind="identity", code=f"record-{prior.id}", text=text)
+    if comparison.same_patient.verdict == "mismatch":
+        return
     unlisted = [pair.prior[0] for pair in comparison.pairs if pair.kind == "unlisted_now"]
     for code, findings, text in (
         ("unlisted_residue", unlisted, "Uptake that is not listed remains where the prior had"),

@@ -87,7 +87,7 @@ class Fetcher:
             return f"{title} was not asked for a prior: the patient ID could match other patients."
         with self._line.call([build_context(_FIND)]) as link:
             held = sorted(set(self._studies(link, patient_id, own.date)), reverse=True)
-            earlier = [one for one in held if (one.date, one.time) < (own.date, own.time)]
+            earlier = [one for one in held if one.date < own.date]
             study, series = self._choose(link, fetch, earlier, held)
         if study is None:
             return f"{title} holds no earlier FDG PET/CT of this patient."

@@ -16,7 +16,7 @@ from photopeak.server.storage.viewer import (
     Viewer,
     open_viewer,
 )
-from photopeak.server.web.context import Number, Visit, Visiting
+from photopeak.server.web.context import Number, UserVisit, Visiting
 
 router = APIRouter(prefix="/studies/{study_id}/versions/{version}", tags=["Images"])
 Millimetres = Annotated[float, Query(gt=-1e6, lt=1e6)]
@@ -57,7 +57,7 @@ def get_hottest_point(
     return _open(visit, study_id, version)[0].hottest_behind(degrees, rightwards_mm, z_mm)
 
 
-def _open(visit: Visit, study_id: str, version: int) -> tuple[Viewer, Version]:
+def _open(visit: UserVisit, study_id: str, version: int) -> tuple[Viewer, Version]:
     with visit.store.reading() as database:
         stored = current_version(database, study_id, version)
     return open_viewer(visit.store.version_folder(study_id, version)), stored

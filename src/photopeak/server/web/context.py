@@ -37,7 +37,7 @@ class Refusal(Record):
 
 
 @dataclass(frozen=True)
-class Visit:
+class UserVisit:
     store: Store
     settings: Settings
     user: str
@@ -48,8 +48,8 @@ class Visit:
             yield Desk(self.store, database, study_id, version, self.user, revision)
 
 
-async def _visit(request: Request) -> Visit:
-    return Visit(request.app.state.store, request.app.state.settings, request.state.user)
+async def _visit(request: Request) -> UserVisit:
+    return UserVisit(request.app.state.store, request.app.state.settings, request.state.user)
 
 
-Visiting = Annotated[Visit, Depends(_visit)]
+Visiting = Annotated[UserVisit, Depends(_visit)]

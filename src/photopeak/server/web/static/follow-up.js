@@ -54,7 +54,7 @@ function verdict({ link: { prior, comparison, problem }, fates, result }, desk) 
     const text = problem || result.signature ? result.follow_up.lines.join(" ") : `Comparing it with the study of ${prior.date}…`;
     return element("div.banner.review", { id: "response" }, text, problem && !result.signature && button("Try again", () => desk.choosePrior(prior.id)));
   }
-  const tone = comparison.same_patient.verdict === "mismatch" ? "identity" : (TONES[comparison.response] ?? "review");
+  const tone = comparison.reasons.some((one) => ["other_patient", "other_record"].includes(one.code)) ? "identity" : (TONES[comparison.response] ?? "review");
   if (tone === "identity") return element("div.banner.identity", { id: "response" }, result.follow_up.lines[0]); // The alert above says why.
   const gone = fates.findings.filter((one) => !one.current.length);
   const place = (fate) => element(
