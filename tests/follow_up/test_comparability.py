@@ -3,7 +3,8 @@ import pytest
 from photopeak.errors import RefusalError
 from photopeak.findings import LesionSettings
 from photopeak.follow_up import check_sequence, check_studies
-from photopeak.imaging import Acquisition, PetStudy, StudyInfo
+from photopeak.imaging import Acquisition, PetStudy, StudyInfo, SuvDerivation
+from photopeak.imaging.study import SuvInput
 from tests.follow_up.phantoms import Ball, codes, compared, timepoint
 
 NO_HEIGHT, THIN = {"sul_per_suv": None}, {"sul_per_suv": 0.5}
@@ -142,3 +143,16 @@ def test_one_id_on_two_peoples_records_gives_no_response(now, is_other):
 def test_another_name_is_noted(name, notes):
     comparison = compared([Ball(10)], [], {"patient_name": "Doe, Jane"}, {"patient_name": name})
     assert codes(comparison.notes) == notes
+
+
+@pytest.mark.parametrize(
+    ("age", "cm", "is_slip"), [(64, 162, False), (64, 161, True), (64, 183, True), (14, 183, False)]
+)
+def test_a_slip_in_one_height_gives_no_response(age, cm, is_slip):
+    def of(height_cm):
+        inputs = (SuvInput("Height", height_cm, "cm", "test"),)
+        suv = SuvDerivation(rule="test", inputs=inputs, sul_per_suv=1)
+        return {"age_years": age, "values": {"suv": suv}}
+
+    reasons = compared([Ball(10)], [Ball(5)], of(172), of(cm)).reasons
+    assert codes(reasons) == ["other_height" if is_slip else "target_falls"]

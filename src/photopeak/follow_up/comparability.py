@@ -15,7 +15,7 @@ from photopeak.imaging import PetStudy, StudyInfo
 _UPTAKE_MINUTES, _UPTAKE_APART_MINUTES = (50, 70), 15
 _REFERENCE_PERCENT, _REFERENCE_APART = 20, 0.3
 _DOSE_PERCENT, _WEIGHT_PERCENT = 20, 10
-_AGE_SLACK_YEARS = 1
+_AGE_SLACK_YEARS, _GROWN_YEARS, _HEIGHT_APART_CM = 1, 18, 10
 _UNKNOWN = "not recorded"
 _TRADE_WORDS = re.compile(r"medical|systems?|health(care|ineers)|[\W_]", re.IGNORECASE)
 """A new release of a scanner's software may spell its maker or its model anew."""
@@ -99,6 +99,19 @@ def sul_scales(prior: Result, current: Result) -> tuple[float, float] | None:
     """Each study's SUL per SUV, if both have one."""
     first, second = prior.suv.sul_per_suv, current.suv.sul_per_suv
     return (first, second) if first and second else None
+
+
+def unlike_heights(prior: Result, current: Result) -> tuple[float, float] | None:
+    """The two heights behind SUL, if an adult's differ so much that one must be a slip."""
+    first, second = (
+        next((float(one.value) for one in result.suv.inputs if one.name == "Height"), 0.0)
+        for result in (prior, current)
+    )
+    age = prior.study.age_years
+    may_grow = age is not None and age < _GROWN_YEARS and second > first
+    if sul_scales(prior, current) and first and second and not may_grow:
+        return (first, second) if abs(second - first) > _HEIGHT_APART_CM else None
+    return None
 
 
 def conditions_of(prior: Result, current: Result) -> tuple[Criterion, ...]:

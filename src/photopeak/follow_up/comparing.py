@@ -14,6 +14,7 @@ from photopeak.follow_up.comparability import (
     interval_days,
     record_conflict,
     sul_scales,
+    unlike_heights,
 )
 from photopeak.follow_up.comparison import Comparison, Criterion, Examination
 from photopeak.follow_up.pairing import Corrections
@@ -106,6 +107,8 @@ def _unfit(
         yield Reason.OTHER_ID.stated()
     if difference := record_conflict(prior.study, current.study):
         yield Reason.OTHER_RECORD.stated(difference=difference)
+    if heights := unlike_heights(prior, current):
+        yield Reason.OTHER_HEIGHT.stated(prior=heights[0], current=heights[1])
     if registration.fit.trust == "poor":
         yield Reason.POOR_REGISTRATION.stated()
     for one in conditions:

@@ -26,6 +26,10 @@ class Reason(Wording):
     OTHER_PATIENT = "The two studies may not be of one patient. {why}"
     OTHER_ID = "The two studies have different patient IDs."
     OTHER_RECORD = "The two studies' records do not fit one patient: {difference}."
+    OTHER_HEIGHT = (
+        "SUL rests on a height of {prior:.0f} cm, then {current:.0f} cm, which alone changes it. "
+        "One of them should be corrected."
+    )
     NOT_FDG = "PERCIST is for FDG, and these studies are of another tracer."
     POOR_REGISTRATION = "The two bodies could not be laid on each other, so the pairs are in doubt."
     NOT_COMPARABLE = "{label}: {values}, where PERCIST asks for {rule}."
