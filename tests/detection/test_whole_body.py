@@ -162,7 +162,7 @@ def test_a_users_outlines_keep_their_labels_and_get_their_places(real_study):
 
 
 def test_a_part_of_the_simulated_test_set(data):
-    tally = Tally.of(whole_bodies(data, "test", range(9)), open_models())
+    tally = Tally.of(whole_bodies(data, "test", range(7, 16)), open_models())
     assert tally["diseased", "no_findings"] == 0
     assert tally["negative", "no_findings"] >= 1
     assert tally["lung", "as_lesion"] == tally["lung", "all"] > 0
