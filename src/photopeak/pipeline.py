@@ -126,7 +126,7 @@ def analyse(
             return _measured_only(study, mask, models, request.settings, organs, on_patch)
         models.start_loading(_ALWAYS_RUN)
     assert isinstance(study, Study)
-    return analyse_study(
+    full = analyse_study(
         study,
         models,
         request.settings,
@@ -135,6 +135,7 @@ def analyse(
         progress=progress,
         on_patch=on_patch,
     )
+    return Analysis(full.result, full.study, full.organs, full.labels)  # The search is large.
 
 
 def read_study(request: Request) -> PetStudy:

@@ -12,7 +12,7 @@ from photopeak.models.runtime import SIZE_STEP, on_any_size
 def test_padding_and_slabs_leave_every_voxel_in_place(slices, rows):
     def identity(channels):
         assert not any(size % SIZE_STEP for size in channels.shape[1:])
-        assert channels.shape[1] < 320
+        assert channels.shape[1] < 250
         return channels
 
     channels = np.arange(slices * rows * 3).reshape(1, slices, rows, 3)

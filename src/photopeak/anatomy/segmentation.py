@@ -22,7 +22,7 @@ from photopeak.models import Network
 _SMALLEST_PIECE = 0.1
 _SOLID_HU, _FLUID_HU, _SURE = -300, 15, 0.8
 _LUNG_MARGIN_MM, _NEAR_OTHER_LUNG_MM = 12, 20
-_VOXELS_AT_ONCE, _LEAST_SHARE = 8_000_000, 0.45
+_VOXELS_AT_ONCE, _LEAST_SHARE = 4_000_000, 0.45
 _LUNGS = (Organ.RIGHT_LUNG, Organ.LEFT_LUNG)
 
 
@@ -57,7 +57,7 @@ def organs_on(organs: Volume, grid: Grid) -> Volume:
     """The labels of `organs.nii.gz` on another grid, with smooth edges in place of steps."""
     named = undivided(organs.array)
     named[is_among(named, UNNAMED)] = Organ.NONE
-    whole, masks = np.zeros(grid.shape, np.uint8), {}
+    whole, masks = grid.blank(np.uint8), {}
     for organ, own in enumerate(ndimage.find_objects(named), 1):
         if own:
             bounds = organs.grid.crop(own).bounds_mm

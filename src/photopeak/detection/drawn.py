@@ -35,7 +35,7 @@ def given_by_model(marks: Volume, pet: Grid, min_volume_ml: float) -> Given:
 def uptake_cautions(listed: Sequence[Outlined], pet: Uptake) -> list[Statement]:
     """A caution that names a mask's lesions that lie on no uptake, if any does."""
     drawn = {n: one.avid for n, one in enumerate(listed, 1) if one.label is not None}
-    is_drawn = np.zeros(pet.grid.shape, bool)
+    is_drawn = pet.grid.blank(bool)
     for region in drawn.values():
         region.paint(is_drawn, True)
     cold = [str(n) for n, region in drawn.items() if not _stands_out(region, pet, is_drawn)]

@@ -53,7 +53,7 @@ class Listing:
 
     def __init__(self, pet: Uptake, body: BodyMap, given: Given | None = None) -> None:
         self._pet, self._body, self._left_out = pet, body, given.left_out if given else None
-        self._taken, self._explained = np.zeros(pet.grid.shape, bool), np.zeros_like(body.lungs)
+        self._taken, self._explained = pet.grid.blank(bool), np.zeros_like(body.lungs)
         self._normal: list[tuple[Focus, Statement]] = []
         self.listed: list[Outlined] = []
         for one in given.outlines if given else ():

@@ -88,13 +88,11 @@ def _findings(
 ) -> tuple[list[Finding], Array]:
     """Outlines that overlap are each measured whole. What they share gets the later one's id."""
     pet = gauge.uptake
-    cover, ids = (np.zeros(pet.grid.shape, np.uint16) for _ in range(2))
-    found, taken = (np.zeros(pet.grid.shape, bool) for _ in range(2))
-    for one in listed:
-        cover[one.whole.box] += one.whole.mask
-        one.whole.paint(found, True)
-        one.whole.paint(taken, True)
-    shared = [one.whole for one in listed if one.whole.of(cover).max() > 1]
+    ids = pet.grid.blank(np.uint16)
+    found, taken = (pet.grid.blank(bool) for _ in range(2))
+    wholes = [one.whole for one in listed]
+    meetings = zip(wholes, _met(wholes, found), _met(wholes[::-1], taken)[::-1], strict=True)
+    shared = [whole for whole, earlier, later in meetings if earlier or later]
     all_outlines, findings = [], []
     for number, (one, place) in enumerate(zip(listed, _places(listed, pet, atlas), strict=True), 1):
         # Other findings bound its figures, but not those that it overlaps.
@@ -118,11 +116,20 @@ def _findings(
 
 
 def _organs_near(listed: Sequence[Outlined], pet: Uptake, atlas: Atlas) -> Array:
-    """Labels on the PET's grid, as far as thresholds reach. What is not written takes no memory."""
-    organs = np.zeros(pet.grid.shape, np.uint8)
+    """Labels on the PET's grid, as far as thresholds reach."""
+    organs = pet.grid.blank(np.uint8)
     for box in (pet.around(one.avid, REACH_MM).box for one in listed):
         organs[box] = resample_labels(atlas.structures, pet.grid.crop(box)).array
     return organs
+
+
+def _met(regions: Sequence[Region], mask: Array) -> list[bool]:
+    """Paints them in turn, and gives whether each met one before it."""
+    met = []
+    for region in regions:
+        met.append(bool(region.of(mask).any()))
+        region.paint(mask, True)
+    return met
 
 
 def _paint(regions: Sequence[Region], mask: Array, value: bool) -> None:
@@ -136,7 +143,7 @@ def _overlaps(
     """What each finding shares with later ones, by each method."""
     overlaps: list[dict[Delineation, Burden]] = [{} for _ in all_outlines]
     for method in Delineation:
-        is_counted = np.zeros(gauge.uptake.grid.shape, bool)
+        is_counted = gauge.uptake.grid.blank(bool)
         for outlines, overlap in zip(all_outlines[::-1], overlaps[::-1], strict=True):
             overlap[method] = gauge.burden(outlines[method].where(is_counted))
             outlines[method].paint(is_counted, True)

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
-import numpy as np
 from scipy import ndimage
 
 from photopeak.findings.finding import Finding
@@ -24,7 +23,7 @@ class Analysis:
     def labels_of(self, findings: Iterable[Finding]) -> Volume:
         """The label map with only these findings."""
         every = self.labels.array
-        kept = np.zeros(every.shape, every.dtype)
+        kept = self.labels.grid.blank(every.dtype)
         for finding in findings:
             if box := self._boxes.get(finding.id):
                 kept[box][every[box] == finding.id] = finding.id

@@ -4,13 +4,15 @@ Patient space is DICOM's LPS, in mm: x grows to the patient's left, y to the bac
 Arrays are indexed [slice, row, column], and an affine maps those indices to LPS.
 """
 
+import math
+import mmap
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 Array = NDArray[Any]
 Box = tuple[slice, ...]
@@ -59,6 +61,12 @@ class Grid:
         """The low and high LPS corners of the box around the voxels' outer faces."""
         corners = self.to_patient(list(product(*((-0.5, size - 0.5) for size in self.shape))))
         return corners.min(axis=0), corners.max(axis=0)
+
+    def blank(self, dtype: DTypeLike) -> Array:
+        """Zeros that take memory only where they are written. NumPy's take it 2 MB at a time."""
+        size = math.prod(self.shape) * np.dtype(dtype).itemsize
+        pages = mmap.mmap(-1, int(size), access=mmap.ACCESS_COPY)
+        return np.frombuffer(pages, dtype).reshape(self.shape)
 
     def to_patient(self, indices: ArrayLike) -> Array:
         return np.asarray(np.asarray(indices) @ self.affine[:3, :3].T + self.affine[:3, 3])

@@ -1,5 +1,6 @@
 """Running an ONNX network."""
 
+import math
 import sys
 import threading
 from collections.abc import Callable
@@ -18,7 +19,7 @@ Network = Callable[[Array], Array]
 
 SIZE_STEP = 8
 """The networks halve each axis three times."""
-_SLAB_SLICES, _CONTEXT_SLICES = 256, 24
+_SLAB_SLICES, _CONTEXT_SLICES = 192, 24
 
 
 class _Turns:
@@ -48,14 +49,21 @@ def on_any_size(network: Network) -> Network:
 
     def in_slabs(channels: Array) -> Array:
         _, slices, rows, columns = channels.shape
-        padding = [(0, 0), *((0, -size % SIZE_STEP) for size in (slices, rows, columns))]
-        padded, slabs = np.pad(channels, padding, mode="edge"), []
-        for start in range(0, slices, _SLAB_SLICES):
+        padding = [(0, -size % SIZE_STEP) for size in (rows, columns)]
+        slabs = math.ceil(slices / _SLAB_SLICES)
+        step, outputs = SIZE_STEP * math.ceil(slices / slabs / SIZE_STEP), None
+        for start in range(0, slices, step):
             before = min(start, _CONTEXT_SLICES)
-            slab = network(padded[:, start - before : start + _SLAB_SLICES + _CONTEXT_SLICES])
-            slabs.append(slab[:, before : before + _SLAB_SLICES])
-        whole = np.concatenate(slabs, axis=1) if len(slabs) > 1 else slabs[0]
-        return whole[:, :slices, :rows, :columns]
+            slab = channels[:, start - before : start + step + _CONTEXT_SLICES]
+            slab = np.pad(slab, [(0, 0), (0, -slab.shape[1] % SIZE_STEP), *padding], mode="edge")
+            slab = network(slab)[:, before : before + min(step, slices - start), :rows, :columns]
+            if slabs == 1:
+                return slab
+            if outputs is None:
+                outputs = np.empty((len(slab), slices, rows, columns), slab.dtype)
+            outputs[:, start : start + step] = slab
+        assert outputs is not None
+        return outputs
 
     return in_slabs
 
