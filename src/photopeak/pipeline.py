@@ -1,18 +1,16 @@
 """The one pipeline, for the command line, Python, the batch and the server."""
 
 from collections.abc import Callable
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Self, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
 from photopeak.anatomy import (
     Atlas,
-    OwnStructures,
-    given_organs,
-    given_structures,
+    Labelling,
     is_lung,
     segment_organs,
     working_ct,
@@ -222,7 +220,7 @@ def analyse_study(
     progress("Outlining the organs")
     with ThreadPoolExecutor(1) as aside:  # Most of the search uses only one core.
         mip_marks = aside.submit(mark_mip, study.pet, models)
-        anatomy = _Anatomy.of(study, organ_labels, models, aside, on_patch)
+        anatomy = Labelling.of(study, organ_labels, models, aside, on_patch)
         ct, organs = anatomy.ct, anatomy.organs
         measured = aside.submit(measure_references, study.pet.upright(), organs)
 
@@ -248,7 +246,7 @@ def analyse_study(
         "is_searched": True,
         "lesion_model": model.name if model else None,
     }
-    result = anatomy.recorded_in(result).model_copy(update=searched)
+    result = _with_source(result, anatomy).model_copy(update=searched)
     return FullAnalysis(result, study, structures, labels, search)
 
 
@@ -272,55 +270,16 @@ def _measured_only(
         return Analysis(result, study, blank, labels)
     _check_overlap(study)
     with ThreadPoolExecutor(1) as aside:
-        anatomy = _Anatomy.of(study, organ_labels, models, aside, on_patch)
+        anatomy = Labelling.of(study, organ_labels, models, aside, on_patch)
         references = measure_references(study.pet.upright(), anatomy.organs)
     atlas = Atlas(anatomy.structures.result(), anatomy.ct)
     result, labels = measured_result(study, listed, settings, references, atlas, mask)
-    return Analysis(anatomy.recorded_in(result), study, atlas.structures, labels)
+    return Analysis(_with_source(result, anatomy), study, atlas.structures, labels)
 
 
-@dataclass(frozen=True, eq=False)
-class _Anatomy:
-    """A CT's labels, from a user's map, an imported model or the bundled networks."""
-
-    ct: Volume
-    """On the working grid, as the labels are."""
-    organs: Volume
-    structures: Future[Volume]
-    versions: dict[str, str]
-    notes: tuple[str, ...]
-
-    @classmethod
-    def of(
-        cls,
-        study: Study,
-        given: Volume | None,
-        models: Models,
-        aside: Executor,
-        on_patch: "OnPatch",
-    ) -> Self:
-        ct, versions, notes = working_ct(study.ct), models.versions, tuple[str, ...]()
-        if given:
-            organs, numbering = given_organs(given, ct)
-            structures = aside.submit(given_structures, given, numbering, ct, models)
-            versions["organs"] = f"supplied ({numbering} labels)"
-        elif model := models.imported("organs"):
-            from photopeak.anatomy import ImportedAnatomy
-
-            found = ImportedAnatomy.of(model, study.pet, study.ct, models, on_patch)
-            organs, notes = found.organs, found.notes
-            structures = aside.submit(lambda: found.structures)
-        else:
-            own = aside.submit(OwnStructures.of, ct, models.load("anatomy").network)
-            organs = segment_organs(ct, models.load("organs").network)
-            structures = aside.submit(lambda: own.result().completed(organs))
-        if losses := "; ".join(models.losses):
-            notes += (f"This site omits the non-commercial weights, and so {losses}.",)
-        return cls(ct, organs, structures, versions, notes)
-
-    def recorded_in(self, result: Result) -> Result:
-        notes = (*result.notes, *self.notes)
-        return result.model_copy(update={"versions": self.versions, "notes": notes})
+def _with_source(result: Result, anatomy: Labelling) -> Result:
+    notes = (*result.notes, *anatomy.notes)
+    return result.model_copy(update={"versions": anatomy.versions, "notes": notes})
 
 
 def _identity(

@@ -111,13 +111,12 @@ def test_each_way_undoes_the_other_even_outside_the_scan(breath, point):
 def test_volumes_move_as_points_do(breath):
     source, target = Grid.axial([-90] * 3, [90] * 3, 5), Grid.axial([-60] * 3, (60, 60, 150), 3)
     volume = Volume(ramp(centres(source)).astype(np.float32), source)
-    ways = ((breath.onto_prior, breath.to_current), (breath.onto_current, breath.to_prior))
-    for onto, to in ways:
-        array, places = onto(volume, target, fill=np.nan).array, to(centres(target))
-        inside, beyond = places[..., 2] < 85, places[..., 2] > 91
-        np.testing.assert_allclose(array[inside], ramp(places[inside]), atol=0.02)  # Under 2 mm.
-        assert beyond.any()
-        assert np.isnan(array[beyond]).all()
+    array = breath.onto_prior(volume, target, fill=np.nan).array
+    places = breath.to_current(centres(target))
+    inside, beyond = places[..., 2] < 85, places[..., 2] > 91
+    np.testing.assert_allclose(array[inside], ramp(places[inside]), atol=0.02)  # Under 2 mm.
+    assert beyond.any()
+    assert np.isnan(array[beyond]).all()
     labels = breath.onto_prior(drawn(-24), drawn().grid).array
     assert labels.dtype == np.uint8
     assert np.mean(labels[drawn().array == Structure.LIVER] == Structure.LIVER) > 0.9

@@ -18,6 +18,7 @@ from .inputs import chest_grid as chest_grid
 from .inputs import lesion_input as lesion_input
 from .inputs import organ_input as organ_input
 from .inputs import working_ct as working_ct
+from .labelling import Labelling as Labelling
 from .labels import Organ as Organ
 from .labels import is_lung as is_lung
 from .segmentation import organs_on as organs_on
@@ -43,7 +44,6 @@ from .structures import is_other_organ as is_other_organ
 from .structures import structures_by_name as structures_by_name
 from .structures import undivided as undivided
 from .whole_body import ANATOMY_CHANNELS as ANATOMY_CHANNELS
-from .whole_body import OwnStructures as OwnStructures
 from .whole_body import anatomy_input as anatomy_input
 from .whole_body import body_offsets_mm as body_offsets_mm
 from .whole_body import drop_stray_pieces as drop_stray_pieces

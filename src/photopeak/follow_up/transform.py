@@ -106,10 +106,6 @@ class Registration(Record):
         """
         return _pulled(current, grid, self.to_current, fill)
 
-    def onto_current(self, prior: Volume, grid: Grid, fill: float = 0) -> Volume:
-        """As `onto_prior`, the other way."""
-        return _pulled(prior, grid, self.to_prior, fill)
-
 
 def moved(matrix: Array, points_mm: Array) -> Array:
     return np.asarray(points_mm @ matrix[:3, :3].T + matrix[:3, 3])

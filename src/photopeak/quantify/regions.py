@@ -154,11 +154,6 @@ class Uptake:
     def crop(self, box: Box) -> "Uptake":
         return Uptake(self.grid.crop(box), self.suv[box])
 
-    def local_maxima(self, within: Array) -> list[Voxel]:
-        """Those in a mask, hottest first."""
-        voxels = np.argwhere(within & (self.suv == ndimage.maximum_filter(self.suv, 3)))
-        return list(map(tuple, voxels[np.argsort(-self.suv[*voxels.T], kind="stable")]))
-
     def uphill(self, voxels: Array) -> tuple[Array, ...]:
         """The local maximum where the steepest way up from each voxel ends, as an index."""
         suv, last = self.suv, np.array(self.suv.shape) - 1
