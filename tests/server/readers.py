@@ -19,10 +19,10 @@ class Colleague(Api):
 
 
 def scripted():
-    """In place of the networks: `scripted_analysis`, worked out once for each PET."""
+    """In place of the networks: `scripted_analysis`, worked out once for each study."""
 
     def analyse(study, *arguments, **options):
-        key = study.pet.array.tobytes(), study.repairs
+        key = study.pet.array.tobytes(), study.repairs, study.info
         if key not in _analyses:
             _analyses[key] = scripted_analysis(study, *arguments, **options)
         return replace(_analyses[key], study=study)
