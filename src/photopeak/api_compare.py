@@ -1,10 +1,12 @@
 """The Python function for two studies of a patient, which the command calls too."""
 
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import fields, replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from photopeak.errors import RefusalError
 from photopeak.files import Destination
@@ -17,10 +19,11 @@ from photopeak.follow_up import (
     compare_analyses,
 )
 from photopeak.imaging import OtherTracerError, PetStudy, ReadOptions
-from photopeak.models import open_models
+from photopeak.models import Models, open_models
 from photopeak.pipeline import Request, analyse
 from photopeak.quantify import Delineation
 from photopeak.reporting import COMPARISON_OUTPUTS, OUTPUTS, write_comparison, write_outputs
+from photopeak.workers import one_blas_thread
 
 _ROLES = ("prior", "current")
 _NAMES = (*COMPARISON_OUTPUTS, *(f"{role}/{name}" for role in _ROLES for name in OUTPUTS))
@@ -81,26 +84,22 @@ def compare(
         key_id = key.id if key else ""
         return Destination(Path(folder), "comparison", subject, inputs=inputs, key_id=key_id)
 
-    with _blaming("prior"):
-        earlier = analyse(first, networks, progress=lambda s: progress(f"Prior: {s}"))
-
-    def once_read(study: PetStudy) -> PetStudy:
-        known = earlier.study.info
+    def once_read(before: PetStudy, study: PetStudy) -> PetStudy:
+        known = before.info
         try:
-            check_studies(earlier.study, study)
+            check_studies(before, study)
             if key and not are_two_patients(known, study.info):
                 # Studies that name nobody would get two pseudonyms, and two shifts of date.
                 shared = known.patient_id or known.study_uid or known.fingerprint
                 study = replace(study, info=replace(study.info, patient_id=shared))
             if out is not None:
-                both = [pseudonymised_study(s, key) if key else s for s in (earlier.study, study)]
+                both = [pseudonymised_study(s, key) if key else s for s in (before, study)]
                 destination(out, *both).check(*_NAMES)
         except RefusalError as refusal:
             raise _OfThePairError(*refusal.args) from None
         return study
 
-    with _blaming("current"):
-        later = analyse(second, networks, once_read, lambda s: progress(f"Current: {s}"))
+    earlier, later = _analysed(first, second, networks, once_read, progress)
     if key:
         earlier, later = pseudonymised(earlier, key), pseudonymised(later, key)
     progress("Comparing the studies")
@@ -118,6 +117,41 @@ def compare(
         )
         own.result()
     return comparison
+
+
+@one_blas_thread()
+def _analysed(
+    first: Request,
+    second: Request,
+    models: Models,
+    once_read: Callable[[PetStudy, PetStudy], PetStudy],
+    progress: Callable[[str], None],
+) -> tuple[Analysis, Analysis]:
+    """The current study is read while the prior is analysed, unless an imported model runs."""
+    read: Future[PetStudy] = Future()
+
+    def keep(study: PetStudy) -> PetStudy:
+        read.set_result(study)
+        return study
+
+    def prior() -> Analysis:
+        with _blaming("prior"):
+            return analyse(first, models, keep, lambda stage: progress(f"Prior: {stage}"))
+
+    def current() -> Analysis:
+        with _blaming("current"):
+            check = partial(once_read, read.result())
+            return analyse(second, models, check, lambda stage: progress(f"Current: {stage}"))
+
+    if models.extra_bytes:
+        return prior(), current()
+    with ThreadPoolExecutor(1) as aside:
+        earlier = aside.submit(prior)
+        wait(list[Future[Any]]((read, earlier)), return_when=FIRST_COMPLETED)
+        if earlier.done():
+            return earlier.result(), current()
+        later = current()
+        return earlier.result(), later
 
 
 def _write_studies(analyses: Sequence[Analysis], folder: Path, volumes: bool) -> None:
