@@ -4,5 +4,4 @@ from pydantic import BaseModel, ConfigDict
 
 
 class Record(BaseModel):
-    # Built on first use, since no command needs them all.
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)

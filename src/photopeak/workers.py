@@ -118,8 +118,13 @@ class WorkerPool:
     """A worker for each thread that has a job at once. They wait a little for the next study."""
 
     def __init__(self) -> None:
-        self._idle: deque[Worker] = deque()
+        self._by_process: dict[int, deque[Worker]] = {}
         atexit.register(self.stop)
+
+    @property
+    def _idle(self) -> deque[Worker]:
+        """A forked process must not take its parent's."""
+        return self._by_process.setdefault(os.getpid(), deque())
 
     def stop(self) -> None:
         while self._idle:
