@@ -73,7 +73,7 @@ def compare(
     )
     key = None
     if pseudonymise is not None:
-        from photopeak.pseudonyms import pseudonymised, pseudonymised_study, read_key
+        from photopeak.pseudonyms import patient_of, pseudonymised, pseudonymised_study, read_key
 
         key = read_key(pseudonymise, out)
     networks = open_models(models)
@@ -90,8 +90,7 @@ def compare(
             check_studies(before, study)
             if key and not are_two_patients(known, study.info):
                 # Studies that name nobody would get two pseudonyms, and two shifts of date.
-                shared = known.patient_id or known.study_uid or known.fingerprint
-                study = replace(study, info=replace(study.info, patient_id=shared))
+                study = replace(study, info=replace(study.info, patient_id=patient_of(known)))
             if out is not None:
                 both = [pseudonymised_study(s, key) if key else s for s in (before, study)]
                 destination(out, *both).check(*_NAMES)

@@ -10,7 +10,7 @@ import numpy as np
 
 from photopeak.anatomy import (
     Atlas,
-    Labelling,
+    StudyAnatomy,
     is_lung,
     segment_organs,
     working_ct,
@@ -220,7 +220,7 @@ def analyse_study(
     progress("Outlining the organs")
     with ThreadPoolExecutor(1) as aside:  # Most of the search uses only one core.
         mip_marks = aside.submit(mark_mip, study.pet, models)
-        anatomy = Labelling.of(study, organ_labels, models, aside, on_patch)
+        anatomy = StudyAnatomy.of(study, organ_labels, models, aside, on_patch)
         ct, organs = anatomy.ct, anatomy.organs
         measured = aside.submit(measure_references, study.pet.upright(), organs)
 
@@ -270,14 +270,14 @@ def _measured_only(
         return Analysis(result, study, blank, labels)
     _check_overlap(study)
     with ThreadPoolExecutor(1) as aside:
-        anatomy = Labelling.of(study, organ_labels, models, aside, on_patch)
+        anatomy = StudyAnatomy.of(study, organ_labels, models, aside, on_patch)
         references = measure_references(study.pet.upright(), anatomy.organs)
     atlas = Atlas(anatomy.structures.result(), anatomy.ct)
     result, labels = measured_result(study, listed, settings, references, atlas, mask)
     return Analysis(_with_source(result, anatomy), study, atlas.structures, labels)
 
 
-def _with_source(result: Result, anatomy: Labelling) -> Result:
+def _with_source(result: Result, anatomy: StudyAnatomy) -> Result:
     notes = (*result.notes, *anatomy.notes)
     return result.model_copy(update={"versions": anatomy.versions, "notes": notes})
 

@@ -149,7 +149,7 @@ def test_an_organ_model_with_the_lungs_on_the_wrong_sides_is_set_aside(site, is_
         card=SimpleNamespace(labels=dict(enumerate(names, 1))),
         labels=lambda *_: bundled.with_array(lungs),
     )
-    anatomy = ImportedAnatomy.of(model, None, site.ct, Models())
+    anatomy = ImportedAnatomy.of(model, site, working_ct(site.ct), Models())
     assert [("Theirs" in note) for note in anatomy.notes] == [True] * is_mirrored
     expected = undivided(bundled.array) if is_mirrored else lungs
     for side in (1, 2):

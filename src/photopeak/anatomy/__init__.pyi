@@ -18,7 +18,7 @@ from .inputs import chest_grid as chest_grid
 from .inputs import lesion_input as lesion_input
 from .inputs import organ_input as organ_input
 from .inputs import working_ct as working_ct
-from .labelling import Labelling as Labelling
+from .labelling import StudyAnatomy as StudyAnatomy
 from .labels import Organ as Organ
 from .labels import is_lung as is_lung
 from .segmentation import organs_on as organs_on

@@ -18,7 +18,7 @@ from photopeak.anatomy.structures import (
     undivided,
 )
 from photopeak.anatomy.whole_body import given_anatomy, segment_anatomy
-from photopeak.imaging import Grid, Volume, resample_labels
+from photopeak.imaging import Grid, Study, Volume, resample_labels
 from photopeak.models import ImportedModel, Models, OnPatch
 
 
@@ -40,13 +40,13 @@ class ImportedAnatomy:
     def of(
         cls,
         model: ImportedModel,
-        pet: Volume | None,
-        ct: Volume,
+        study: Study,
+        working: Volume,
         models: Models,
         on_patch: OnPatch = lambda *_: None,
     ) -> Self:
-        """From the CT as it was read. A model that misses the lungs is set aside, with a note."""
-        labels, working = model.labels(pet, ct, on_patch), working_ct(ct)
+        """On the working CT's grid. A model that misses the lungs is set aside, with a note."""
+        labels = model.labels(study.pet, study.ct, on_patch)
         given = structures_by_name(resample_labels(labels, working.grid), model.card.labels)
         known = _known(model)
         if doubts := _doubts(model, given, working):

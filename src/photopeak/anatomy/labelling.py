@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False)
-class Labelling:
+class StudyAnatomy:
     ct: Volume
     """On the working grid, as the labels are."""
     organs: Volume
@@ -41,7 +41,7 @@ class Labelling:
         elif model := models.imported("organs"):
             from photopeak.anatomy.imported import ImportedAnatomy
 
-            found = ImportedAnatomy.of(model, study.pet, study.ct, models, on_patch)
+            found = ImportedAnatomy.of(model, study, ct, models, on_patch)
             organs, notes = found.organs, found.notes
             structures = aside.submit(lambda: found.structures)
         else:

@@ -15,6 +15,7 @@ from photopeak.imaging import (
     largest_component,
     resample,
     tissue_level,
+    widened,
 )
 
 INTERVAL_RATIO = 1.35
@@ -54,5 +55,5 @@ def _outline(activity: Array) -> Array:
 def _density(hu: Array) -> Array:
     """Bone's and iodine's HU overstate their density about twice."""
     kg_per_l = 1 + np.clip(hu, -1000, 1500) / np.where(hu > 50, 2000, 1000)
-    with_edge = ndimage.binary_dilation(body_mask(hu), np.ones((1, 3, 3)), iterations=2)
+    with_edge = widened(body_mask(hu), (0, 2, 2))
     return np.asarray(kg_per_l * with_edge)

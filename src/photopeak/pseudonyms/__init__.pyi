@@ -1,4 +1,5 @@
 from .allowed import own_refusal as own_refusal
+from .allowed import patient_of as patient_of
 from .allowed import pseudonymised as pseudonymised
 from .allowed import pseudonymised_identity as pseudonymised_identity
 from .allowed import pseudonymised_info as pseudonymised_info

@@ -81,9 +81,9 @@ def pseudonymised_info(info: StudyInfo, key: Key) -> StudyInfo:
         **values,
         key_id=key.id,
         fingerprint=key.code("study", info.fingerprint, 24),
-        patient_id=key.pseudonym(_patient_of(info)),
+        patient_id=key.pseudonym(patient_of(info)),
         study_uid=key.uid(info.study_uid),
-        date=key.shifted(_patient_of(info), info.date),
+        date=key.shifted(patient_of(info), info.date),
         pet_series=_series(info.pet_series),
         ct_series=_series(info.ct_series),
         passed_over=tuple(filter(None, map(own_words, info.passed_over))),
@@ -112,7 +112,7 @@ def own_refusal(refusal: RefusalError) -> RefusalError:
     return RefusalError(cause, advice, refusal.code, refusal.field)
 
 
-def _patient_of(info: StudyInfo) -> str:
+def patient_of(info: StudyInfo) -> str:
     """A study that names nobody is a patient of its own."""
     return info.patient_id or info.study_uid or info.fingerprint
 
@@ -181,7 +181,7 @@ def _sentences(texts: Iterable[str], noun: str, info: StudyInfo) -> tuple[str, .
 def _derivation(suv: SuvDerivation, info: StudyInfo, key: Key) -> SuvDerivation:
     def allowed(text: str) -> str:
         if moment := _MOMENT.fullmatch(text):
-            return f"{key.shifted(_patient_of(info), moment[1])} {moment[2]}".strip()
+            return f"{key.shifted(patient_of(info), moment[1])} {moment[2]}".strip()
         return own_words(text) or WITHHELD
 
     inputs = (
